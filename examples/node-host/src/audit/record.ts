@@ -1,0 +1,52 @@
+// One line of the log (docs/audit-format.md).
+import { sha256 } from "../keys.js";
+import { Refusal, type Request, type Response } from "../messages.js";
+
+/** The end of a log: its last record's `seq` and `hash`. */
+export interface Head {
+  seq: number;
+  hash: string;
+}
+
+export interface StoredRecord extends Head {
+  v: number;
+  type: string;
+  prev: string;
+  host?: string;
+}
+
+export const EMPTY: Head = { seq: 0, hash: "0".repeat(64) };
+
+const ending = (hash: string): string => `,"hash":"${hash}"}`;
+const ENDING_BYTES = ending(EMPTY.hash).length;
+
+/** The line that follows `head`, and the head after it. */
+export function seal(head: Head, fields: object): { line: Buffer; head: Head } {
+  const seq = head.seq + 1;
+  const body = `{"v":1,"seq":${seq},${JSON.stringify(fields).slice(1, -1)},"prev":"${head.hash}"`;
+  const hash = sha256(body);
+  return { line: Buffer.from(`${body}${ending(hash)}\n`), head: { seq, hash } };
+}
+
+/** Reads a line without its line feed. Throws unless it matches its own hash. */
+export function unseal(line: Buffer): StoredRecord {
+  const body = line.subarray(0, -ENDING_BYTES);
+  if (line.subarray(body.length).toString() !== ending(sha256(body))) throw new Error("it does not match its hash");
+  const record = JSON.parse(line.toString()) as StoredRecord;
+  if (record.v !== 1) throw new Error(`it has the unknown format version ${record.v}`);
+  return record;
+}
+
+/** The fields of a `decision` record that come from the request and the response. */
+export function decisionFields(request: Request, response: Response): object {
+  const unsendable =
+    response instanceof Refusal || response.code === "bad_request" || (response.code === "limit" && response.field !== undefined);
+  return {
+    ...response.audit,
+    request: unsendable
+      ? { op: request.op, now: request.now, session: request.session }
+      : { ...request, audit: undefined, explain: undefined },
+    response: { ...response, audit: undefined, checks: undefined },
+    replay: unsendable ? false : undefined,
+  };
+}

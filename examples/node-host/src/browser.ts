@@ -1,0 +1,29 @@
+// The entry point for browsers. Nothing that it imports may use Node.
+import { compilePinned } from "./compile.js";
+import { GuardCore } from "./core.js";
+import { Engine } from "./engine.js";
+import { Machine } from "./machine.js";
+import { checkOptions, type CoreOptions } from "./options.js";
+import { PIN } from "./pin.js";
+
+export * from "./common.js";
+
+export interface GuardOptions extends CoreOptions {
+  /** Where to fetch the module. The default is `highwater.wasm` beside this script. */
+  module?: string | URL;
+}
+
+/** A guard without files: no project folder, audit log or calls between hosts. */
+export class Guard extends GuardCore {
+  /** A guard with no policy and no agents, which denies everything until it is given them. */
+  static async create(options: GuardOptions = {}): Promise<Guard> {
+    checkOptions(options, { module: ["string", "object"] });
+    const response = await fetch(options.module ?? new URL("./highwater.wasm", import.meta.url));
+    if (!response.ok) throw new Error(`${response.url}: the module could not be fetched (status ${response.status})`);
+    const bytes = await response.arrayBuffer();
+    const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+    const digest = Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
+    const compiled = await compilePinned(bytes, digest, options.moduleSha256 ?? PIN);
+    return new Guard(new Engine(new Machine(compiled), { clock: options.clock, explain: options.explain }), options);
+  }
+}

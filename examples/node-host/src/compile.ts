@@ -1,0 +1,20 @@
+import { decodeResponse } from "./decode.js";
+import { encodeRequest } from "./encode.js";
+import type { Module } from "./module.js";
+
+const ABI = 1;
+
+/** Compiles `bytes`, whose SHA-256 in hex is `digest`, unless that differs from `pin`. */
+export async function compilePinned(bytes: BufferSource, digest: string, pin: string): Promise<WebAssembly.Module> {
+  if (digest !== pin.trim().toLowerCase()) {
+    throw new Error(`the module's SHA-256 is ${digest}, but the pin is ${pin}`);
+  }
+  return WebAssembly.compile(bytes);
+}
+
+/** Throws unless the module speaks the ABI that this host does. */
+export function checkAbi(module: Module): void {
+  const response = module.call(encodeRequest({ op: "version", now: 0 }));
+  const abi = response && decodeResponse(response).abi;
+  if (abi !== ABI) throw new Error(`the module speaks ABI ${abi}, but this host speaks ABI ${ABI}`);
+}

@@ -1,0 +1,59 @@
+import type { Check } from "./documents.js";
+import { Level } from "./level.js";
+import type { Response } from "./messages.js";
+
+/** The guard said no: do not do it, do not show it. */
+export class Denied extends Error {
+  override readonly name = "Denied";
+  /** Stable, such as `write_down` or `ceiling`. */
+  readonly code: string;
+  /** For people and models: who and which levels were involved, and what would help. */
+  readonly reason: string;
+  /** The session's taint after the request, or `RESTRICTED` where the guard cannot say. */
+  readonly taint: Level;
+  /** The highest taint in the conversation, or `RESTRICTED` where the guard cannot say. */
+  readonly conversationTaint: Level;
+  /** Each check in the order made. Empty unless the guard has the option `explain`. */
+  readonly checks: readonly Check[];
+  /** From `accept` or `answer`: the receipt to send to the calling host in place of a result. */
+  readonly receipt: string | undefined;
+  /** With `remote_denied`: the code that the other host's guard gave. */
+  readonly remoteCode: string | undefined;
+
+  /** @internal */
+  constructor(response: Response, receipt?: string) {
+    super(`${response.code}: ${response.reason}`);
+    this.code = response.code;
+    this.reason = response.reason ?? "";
+    this.taint = response.taint ?? Level.RESTRICTED;
+    this.conversationTaint = response.conversation_taint ?? Level.RESTRICTED;
+    this.checks = response.checks ?? [];
+    this.receipt = receipt;
+    this.remoteCode = response.remote_code;
+  }
+}
+
+/** An adapter found a path through the app that it cannot guard. The message names it. */
+export class Unguardable extends Error {
+  override readonly name = "Unguardable";
+}
+
+/** @internal Returns the response if it is an allow. */
+export function allowed(response: Response): Response {
+  if (!response.allow) throw new Denied(response);
+  return response;
+}
+
+/** @internal */
+export function describe(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** @internal Runs `work`, and puts `subject`, such as a file's path, before the message of any error. */
+export function naming<T>(subject: string, work: () => T): T {
+  try {
+    return work();
+  } catch (cause) {
+    throw new Error(`${subject}: ${describe(cause)}`, { cause });
+  }
+}

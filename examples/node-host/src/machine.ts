@@ -1,0 +1,52 @@
+import { checkAbi } from "./compile.js";
+import { decodeResponse } from "./decode.js";
+import { allowed } from "./errors.js";
+import { Journal } from "./journal.js";
+import { Refusal, type Response } from "./messages.js";
+import { Module } from "./module.js";
+
+const MIN_JOURNAL_BYTES = 1 << 20;
+
+/** The module, with enough kept outside it to rebuild its state after a trap. */
+export class Machine {
+  readonly #compiled: WebAssembly.Module;
+  readonly #changes = new Journal(); // the requests that changed the state since the snapshot
+  #snapshot: Uint8Array | undefined;
+  #maxChanges = MIN_JOURNAL_BYTES;
+  #module: Module;
+
+  constructor(compiled: WebAssembly.Module) {
+    this.#compiled = compiled;
+    this.#module = new Module(compiled);
+    checkAbi(this.#module);
+  }
+
+  /** Throws on a trap or a senseless response. The request then counts as never sent; call `rebuild`. */
+  send(request: Uint8Array): Response {
+    if (this.#changes.size > this.#maxChanges) this.snapshot();
+    const bytes = this.#module.call(request);
+    if (!bytes) return new Refusal("limit", `a request of ${request.length} bytes is past the size limit`);
+    const response = decodeResponse(bytes);
+    if (response.changed) this.#changes.add(request);
+    return response;
+  }
+
+  /** The whole state. Throws as `send` does. */
+  snapshot(): Uint8Array {
+    this.#snapshot = this.#module.snapshot().slice();
+    this.#maxChanges = Math.max(this.#snapshot.length, MIN_JOURNAL_BYTES);
+    this.#changes.clear();
+    return this.#snapshot;
+  }
+
+  /** Brings a new instance to the state after the last request that was answered. */
+  rebuild(): void {
+    const module = new Module(this.#compiled);
+    if (this.#snapshot) allowed(decodeResponse(module.restore(this.#snapshot)));
+    for (const request of this.#changes) {
+      const bytes = module.call(request);
+      if (!bytes || !decodeResponse(bytes).changed) throw new Error("a request had another effect the second time");
+    }
+    this.#module = module;
+  }
+}

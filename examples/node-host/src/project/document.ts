@@ -1,0 +1,40 @@
+import { readFileSync, statSync } from "node:fs";
+
+import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument } from "yaml";
+
+const MAX_FILE_BYTES = 8 << 20;
+
+/** A file's contents with every scalar but null as text. The module gives them their types. */
+export type Document = string | null | Document[] | { [key: string]: Document };
+
+/** Reads a YAML or JSON file. */
+export function readDocument(path: string): Document {
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new Error("not a file");
+  if (stats.size > MAX_FILE_BYTES) throw new Error("the file is larger than the limit of 8 MiB");
+  const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
+
+  const lineCounter = new LineCounter();
+  const fault = (offset: number, message: string): Error => new Error(`line ${lineCounter.linePos(offset).line}: ${message}`);
+  // The library's own search for repeated keys takes quadratic time.
+  const document = parseDocument(text, { schema: "failsafe", customTags: ["null"], uniqueKeys: false, prettyErrors: false, lineCounter });
+  const [error] = document.errors;
+  if (error) throw fault(error.pos[0], error.code === "MULTIPLE_DOCS" ? "a second document is not allowed" : error.message);
+
+  const convert = (node: ParsedNode | null): Document => {
+    if (node === null) return null;
+    if (isAlias(node)) throw fault(node.range[0], 'aliases are not allowed; put text that begins with "*" in quotes');
+    if (isSeq(node)) return node.items.map(convert);
+    if (!isMap(node)) return node.value === null ? null : node.source;
+    const fields = new Map<string, Document>();
+    for (const { key, value } of node.items) {
+      if (isAlias(key)) convert(key);
+      if (!isScalar(key)) throw fault(node.range[0], "a key must be text");
+      if (fields.has(key.source)) throw fault(key.range[0], `the key ${JSON.stringify(key.source)} is repeated`);
+      if (key.source === "__proto__") throw fault(key.range[0], "the key __proto__ is not allowed");
+      fields.set(key.source, convert(value));
+    }
+    return Object.fromEntries(fields);
+  };
+  return convert(document.contents);
+}

@@ -1,0 +1,85 @@
+// Signed agents and guards for tests, on a clock that stands still.
+import assert from "node:assert/strict";
+import { generateKeyPairSync } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+import { Denied, Guard, publicKey, signCertificate } from "highwater";
+
+export const REPOSITORY = fileURLToPath(new URL("../../..", import.meta.url));
+export const NOW = Date.parse("2026-06-01T10:00:00Z");
+export const newKey = () => generateKeyPairSync("ed25519").privateKey;
+export const OWNER_KEY = newKey();
+
+const reads = (integration, level) => ({ integration, action: "read", accepts: level, returns: level });
+
+export const POLICY = {
+  owners: { owner: [publicKey(OWNER_KEY)] },
+  tools: {
+    web_search: reads("web", "PUBLIC"),
+    crm_query: reads("crm", "CONFIDENTIAL"),
+    payroll: reads("hr", "RESTRICTED"),
+    send_email: {
+      integration: "email",
+      action: "send_message",
+      accepts: "CONFIDENTIAL",
+      returns: "PUBLIC",
+      requires_recipients: true,
+      recipient_args: ["to", "cc"],
+    },
+  },
+  channels: { chat: { level: "RESTRICTED" }, team: { level: "INTERNAL" }, blog: { level: "PUBLIC" } },
+  recipients: { "cfo@acme.example": "RESTRICTED", "*@acme.example": "INTERNAL" },
+};
+
+export function unsigned(id, { ceiling = "RESTRICTED", callers = [], depth = 3, canInvoke = true } = {}) {
+  return {
+    agent_id: id,
+    agent_name: `Agent ${id}`,
+    created_at: "2026-01-15T00:00:00Z",
+    expires_at: "2027-01-15T00:00:00Z",
+    owner: { type: "user", id: "owner" },
+    capabilities: { integrations: ["web", "crm", "hr", "email"], actions: ["read", "send_message"], max_classification: ceiling },
+    delegation: { can_invoke_agents: canInvoke, can_be_invoked_by: callers, max_delegation_depth: depth },
+  };
+}
+
+export const certificate = (id, settings) => signCertificate(unsigned(id, settings), OWNER_KEY);
+
+/**
+ * A guard. `agents` maps ids to the settings of `unsigned`; by default each may call every other.
+ * `policy` replaces sections of POLICY. The rest are the guard's options.
+ */
+export async function makeGuard({ agents = { a: {}, b: {}, c: {}, low: { ceiling: "INTERNAL" } }, policy, ...options } = {}) {
+  const guard = await Guard.create({ clock: () => NOW, ...options });
+  guard.configure({ ...POLICY, ...policy });
+  for (const [id, settings] of Object.entries(agents)) {
+    guard.register(await certificate(id, { callers: Object.keys(agents), ...settings }));
+  }
+  return guard;
+}
+
+export const openRoot = (guard, agent = "a", options) => guard.open(agent, { user: "user", conversation: "c1", ...options });
+
+/** A check for assert.throws and assert.rejects. */
+export const denial = (code) => (error) => {
+  assert.ok(error instanceof Denied, error);
+  assert.equal(error.code, code, error.message);
+  return true;
+};
+
+/** Asserts that `step` is denied with `code`, and returns the denial. */
+export function denied(code, step) {
+  let caught;
+  assert.throws(step, (error) => denial(code)((caught = error)));
+  return caught;
+}
+
+/** A new directory that is removed when the test `t` ends. */
+export function scratch(t) {
+  const directory = mkdtempSync(join(tmpdir(), "highwater-"));
+  t.after(() => rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
