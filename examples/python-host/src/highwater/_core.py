@@ -44,7 +44,7 @@ class Core:
         self._lock = threading.RLock()
         self._busy = False
         self._damaged = False
-        self._overdue: deque[bytes] = deque()
+        self._overdue: deque[tuple[Message, bytes]] = deque()
         self._stopped: Message | None = None
         _cores.add(self)
 
@@ -87,6 +87,8 @@ class Core:
         with self._lock:
             self._stop("guard_failed", "the guard is closed")
             if self._log:
+                if self._busy:  # A signal handler: the last record may be half written.
+                    self._log.fail(OSError("it was closed in mid-request"))
                 self._log.close()
 
     def _decide(self, request: Message) -> Message:
@@ -103,7 +105,7 @@ class Core:
                 reason = f"the request cannot be encoded ({type(error).__name__})"
                 return self._refuse(request, "bad_request", reason)
             try:
-                return self._send(request["op"], packed)
+                return self._send(request, packed)
             except TooLarge:
                 return self._refuse(
                     request, "limit", "the request is larger than 8 MiB"
@@ -111,7 +113,7 @@ class Core:
             except Trapped as trap:
                 self._damaged = True
                 if request["op"] in _MUST_ARRIVE:
-                    self._overdue.append(packed)
+                    self._overdue.append((request, packed))
                 response = self._refuse(
                     request, "guard_failed", f"the module failed: {trap}"
                 )
@@ -122,13 +124,13 @@ class Core:
                 raise
             return self._audit_failed(error)
 
-    def _send(self, op: str, packed: bytes) -> Message:
-        log = self._log
+    def _send(self, request: Message, packed: bytes) -> Message:
+        op, log = request["op"], self._log
         if log and log.full:
             log.rotate(self.machine.snapshot())
         response = self.machine.call(packed)
         if log and op not in _UNLOGGED:
-            log.decision(packed, response)
+            log.decision(request, packed, response)
         if op == "configure" and response["allow"]:
             self.policy = unpackb(packed)["policy"]
         elif op == "register" and response["allow"]:
@@ -147,7 +149,7 @@ class Core:
                 self.machine.rebuild()
                 self._damaged = False
             while self._overdue:
-                self._send(unpackb(self._overdue[0])["op"], self._overdue[0])
+                self._send(*self._overdue[0])
                 self._overdue.popleft()
         except (Trapped, TooLarge, LoadError) as error:
             self._stop("guard_failed", f"the module failed for good: {error}")
@@ -164,18 +166,18 @@ class Core:
         self._damaged = True
         self._postpone(request)
         if self._log:
-            self._stop(
-                "audit_failed", "a request was interrupted and may not be logged"
-            )
+            self._audit_failed(OSError("a request was interrupted"))
 
     def _postpone(self, request: Message) -> None:
         if request["op"] in _MUST_ARRIVE:
             try:
-                self._overdue.append(packb(request))
+                self._overdue.append((request, packb(request)))
             except _UNPACKABLE:
                 pass  # The module would have refused it too.
 
     def _audit_failed(self, error: OSError) -> Message:
+        if self._log:
+            self._log.fail(error)
         return self._stop("audit_failed", f"the audit log cannot be written: {error}")
 
     def _stop(self, code: str, reason: str) -> Message:

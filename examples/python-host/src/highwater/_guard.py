@@ -151,10 +151,17 @@ class Guard:
             return open_anyway(self._core, self._key, response, agent, taint)
         return self._session_type(self._core, self._key, response["session"], agent)
 
-    def reset(self, agent: str, *, user: str, conversation: str) -> Session:
+    def reset(
+        self,
+        agent: str,
+        *,
+        user: str,
+        conversation: str,
+        stored_user: str | None = None,
+    ) -> Session:
         """`Session.reset`, also for a conversation that is too tainted to open."""
-        response = self._open(agent, user, conversation)
-        if "session" not in response:
+        response = self._open(agent, user, conversation, stored_user=stored_user)
+        if "session" not in response or response["code"] == "conversation_conflict":
             raise denial(response)
         root = self._session_type(self._core, self._key, response["session"], agent)
         return root.reset(user)

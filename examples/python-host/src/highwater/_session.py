@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 from types import TracebackType
 from typing import NamedTuple
 
@@ -185,7 +186,7 @@ class _Delegation:
     def __init__(
         self, caller: Session, agent: str, task: str, taint: Level | str | None
     ) -> None:
-        self._invoke = lambda: caller.invoke(agent, task, taint)
+        self._invoke = partial(caller.invoke, agent, task, taint)
         self._callee: Session | None = None
 
     def __enter__(self) -> Session:

@@ -12,7 +12,7 @@ _MAX_NESTING = 16
 def read_yaml(text: str) -> Any:
     """Raises ValueError, naming the line."""
     events = yaml.parse(text, yaml.CBaseLoader)
-    documents = []
+    documents: list[Any] = []
     try:
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
