@@ -3,7 +3,7 @@ import type { Context } from "./context.js";
 import type { Certificate, Policy } from "./documents.js";
 import type { Engine } from "./engine.js";
 import { allowed, Denied } from "./errors.js";
-import { OBSERVE_ONLY_BANNER, ObservedSession, Untracked, waveThrough } from "./observe-only.js";
+import { OBSERVE_ONLY_BANNER, ObservedSession, openAnyway } from "./observe-only.js";
 import type { CoreOptions } from "./options.js";
 import type { HostKey } from "./remote.js";
 import { type InvokeOptions, Session } from "./session.js";
@@ -51,14 +51,18 @@ export class GuardCore {
   open(agent: string, options: OpenOptions): Session {
     const { engine } = this.#context;
     const { user, conversation, task, taint, storedUser: stored_user } = options;
-    const response = engine.ask({ op: "open", agent, user, conversation, task: engine.label(task), taint, stored_user });
+    const response = engine.ask({
+      op: "open",
+      agent,
+      user,
+      conversation,
+      task: engine.label(task),
+      taint,
+      stored_user,
+    });
     if (response.allow) return this.session(agent, response.session);
     if (!this.observeOnly) throw new Denied(response);
-    waveThrough(this.#context, new Denied(response));
-    if (response.session === undefined) return new Untracked(this.#context, agent);
-    const root = this.session(agent, response.session);
-    if (taint) root.observe(taint);
-    return root;
+    return openAnyway(this.#context, agent, new Denied(response), response.session, taint);
   }
 
   /**

@@ -22,9 +22,10 @@ export class Denied extends Error {
 
   /** @internal */
   constructor(response: Response, receipt?: string) {
-    super(`${response.code}: ${response.reason}`);
-    this.code = response.code;
-    this.reason = response.reason ?? "";
+    const { code, reason = "", field = "" } = response;
+    super(reason.includes(field) ? `${code}: ${reason}` : `${code}: ${reason} (at ${field})`);
+    this.code = code;
+    this.reason = reason;
     this.taint = response.taint ?? Level.RESTRICTED;
     this.conversationTaint = response.conversation_taint ?? Level.RESTRICTED;
     this.checks = response.checks ?? [];

@@ -81,7 +81,15 @@ export class Guard extends GuardCore {
     const { engine } = this.context;
     const key = hostKeyOf(this.context);
     const task = engine.label(options?.task);
-    const request = { op: "accept", agent, envelope, key: key.publicKey, digest: key.digest(payload), task, taint: options?.taint };
+    const request = {
+      op: "accept",
+      agent,
+      envelope,
+      key: key.publicKey,
+      digest: key.digest(payload),
+      task,
+      taint: options?.taint,
+    };
     let response = engine.ask(request);
     if (response.code === "envelope_early" && response.retry_at !== undefined) {
       await sleep(Math.max(response.retry_at - engine.clock(), 0) + 2); // a timer can fire a millisecond early

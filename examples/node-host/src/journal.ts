@@ -30,7 +30,7 @@ export class Journal {
   }
 
   *[Symbol.iterator](): Iterator<Uint8Array> {
-    for (let at = 0; at < this.#size; ) {
+    for (let at = 0; at < this.#size;) {
       const start = at + HEADER_BYTES;
       at = start + this.#headers.getUint32(at);
       yield this.#bytes.subarray(start, at);

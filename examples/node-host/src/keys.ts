@@ -26,7 +26,9 @@ function parseKey(text: string): KeyObject {
   try {
     return createPrivateKey(text);
   } catch (cause) {
-    throw new TypeError("the key must be the contents of an unencrypted PKCS #8 PEM or OpenSSH private key file", { cause });
+    throw new TypeError("the key must be the contents of an unencrypted PKCS #8 PEM or OpenSSH private key file", {
+      cause,
+    });
   }
 }
 

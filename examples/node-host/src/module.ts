@@ -64,7 +64,8 @@ export class Module {
     const at = address >>> 0;
     const length = (memory[at]! | (memory[at + 1]! << 8) | (memory[at + 2]! << 16) | (memory[at + 3]! << 24)) >>> 0;
     const start = at + FRAME_HEADER_BYTES;
-    if (at === 0 || length === 0 || start + length > memory.length) throw new RangeError("the module returned no frame");
+    if (at === 0 || length === 0 || start + length > memory.length)
+      throw new RangeError("the module returned no frame");
     return memory.subarray(start, start + length);
   }
 }

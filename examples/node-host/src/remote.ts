@@ -19,11 +19,16 @@ export function hostKeyOf(context: Context): HostKey {
   return context.hostKey;
 }
 
-/** @internal The response's token. Throws a denial, with the receipt for it if the module gave one. */
-export function tokenOf(key: HostKey, response: Response): string {
+/** The response's token. Throws a denial, with the receipt for it if the module gave one. */
+function tokenOf(key: HostKey, response: Response): string {
   const token = response.sign === undefined ? undefined : key.token(response.sign);
   if (!response.allow || token === undefined) throw new Denied(response, token);
   return token;
+}
+
+// The verdict does not matter: nothing is shown or sent on the strength of it.
+function endIfLive({ engine }: Context, op: "complete" | "close", session: number | undefined): void {
+  if (engine.ask({ op: "status", session }).code !== "unknown_session") engine.ask({ op, session });
 }
 
 /** The caller's side of a call to another host. */
@@ -63,15 +68,13 @@ export class RemoteCall {
 
   /** Ends the call if it is still open, as after a failed transport. It never throws. */
   close(): void {
-    const { engine } = this.#context;
-    if (engine.ask({ op: "status", session: this.#handle }).code === "unknown_session") return;
-    engine.ask({ op: "complete", session: this.#handle });
+    endIfLive(this.#context, "complete", this.#handle);
   }
 }
 
 /** The callee's side of a call from another host. */
 export class IncomingCall {
-  /** The callee's session, with the caller's taint and chain. Closing it abandons the call. */
+  /** The callee's session, with the caller's taint and chain. */
   readonly session: Session;
   readonly #context: Context;
   readonly #handle: number | undefined;
@@ -92,5 +95,10 @@ export class IncomingCall {
     const key = hostKeyOf(this.#context);
     const part = { key: key.publicKey, digest: key.digest(result), final: options?.final ?? true };
     return tokenOf(key, this.#context.engine.ask({ op: "answer", session: this.#handle, ...part }));
+  }
+
+  /** Abandons the call if it has had no final answer. It never throws. */
+  close(): void {
+    endIfLive(this.#context, "close", this.#handle);
   }
 }

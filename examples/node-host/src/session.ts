@@ -79,7 +79,11 @@ export class Session {
   /** Asks to pass what this session holds to its caller or to one of its callees. */
   message(to: Session): void {
     // Another guard's handle could name a stranger's session in this one.
-    this.#require({ op: "message", session: this.#handle, to: to.#context === this.#context ? to.#handle : NO_SESSION });
+    this.#require({
+      op: "message",
+      session: this.#handle,
+      to: to.#context === this.#context ? to.#handle : NO_SESSION,
+    });
   }
 
   /** Asks to call another agent. `complete` the session that this returns, or use `delegate`. */
@@ -139,11 +143,6 @@ export class Session {
   /** @internal */
   protected get context(): Context {
     return this.#context;
-  }
-
-  /** @internal */
-  protected get handle(): number {
-    return this.#handle;
   }
 
   /** @internal Another session of the same kind. */

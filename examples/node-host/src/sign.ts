@@ -11,7 +11,10 @@ let parser: Engine | undefined; // only ever asked to parse, so it holds no stat
  * Signs a certificate with its owner's key, replacing any signature. The module checks its form
  * and gives the bytes to sign; a malformed one is a `Denied` that names the field.
  */
-export async function signCertificate(certificate: Omit<Certificate, "signature">, key: PrivateKey): Promise<Certificate> {
+export async function signCertificate(
+  certificate: Omit<Certificate, "signature">,
+  key: PrivateKey,
+): Promise<Certificate> {
   const owner = readKey(key);
   const compiled = await loadModule();
   parser ??= new Engine(new Machine(compiled), {});

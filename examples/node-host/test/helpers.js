@@ -41,7 +41,11 @@ export function unsigned(id, { ceiling = "RESTRICTED", callers = [], depth = 3, 
     created_at: "2026-01-15T00:00:00Z",
     expires_at: "2027-01-15T00:00:00Z",
     owner: { type: "user", id: "owner" },
-    capabilities: { integrations: ["web", "crm", "hr", "email"], actions: ["read", "send_message"], max_classification: ceiling },
+    capabilities: {
+      integrations: ["web", "crm", "hr", "email"],
+      actions: ["read", "send_message"],
+      max_classification: ceiling,
+    },
     delegation: { can_invoke_agents: canInvoke, can_be_invoked_by: callers, max_delegation_depth: depth },
   };
 }
@@ -52,7 +56,11 @@ export const certificate = (id, settings) => signCertificate(unsigned(id, settin
  * A guard. `agents` maps ids to the settings of `unsigned`; by default each may call every other.
  * `policy` replaces sections of POLICY. The rest are the guard's options.
  */
-export async function makeGuard({ agents = { a: {}, b: {}, c: {}, low: { ceiling: "INTERNAL" } }, policy, ...options } = {}) {
+export async function makeGuard({
+  agents = { a: {}, b: {}, c: {}, low: { ceiling: "INTERNAL" } },
+  policy,
+  ...options
+} = {}) {
   const guard = await Guard.create({ clock: () => NOW, ...options });
   guard.configure({ ...POLICY, ...policy });
   for (const [id, settings] of Object.entries(agents)) {
@@ -61,7 +69,8 @@ export async function makeGuard({ agents = { a: {}, b: {}, c: {}, low: { ceiling
   return guard;
 }
 
-export const openRoot = (guard, agent = "a", options) => guard.open(agent, { user: "user", conversation: "c1", ...options });
+export const openRoot = (guard, agent = "a", options) =>
+  guard.open(agent, { user: "user", conversation: "c1", ...options });
 
 /** A check for assert.throws and assert.rejects. */
 export const denial = (code) => (error) => {

@@ -29,7 +29,12 @@ export function directoryKey(directory: string): KeyObject {
 }
 
 export function writeCheckpoint(directory: string, key: KeyObject, checkpoint: Checkpoint): void {
-  const signed = { v: 1, ...checkpoint, key: publicKey(key), signature: `ed25519:${signature(key, signedBytes(checkpoint))}` };
+  const signed = {
+    v: 1,
+    ...checkpoint,
+    key: publicKey(key),
+    signature: `ed25519:${signature(key, signedBytes(checkpoint))}`,
+  };
   replaceFile(directory, CHECKPOINT, `${JSON.stringify(signed)}\n`);
 }
 

@@ -136,15 +136,24 @@ export class AuditLog implements Recorder {
 
   /** Returns the record's size. */
   #append(type: string, now: number, fields: object): number {
-    const { line, head } = seal(this.#head, { type, time: new Date(now).toISOString(), module: this.#settings.module, ...fields });
-    for (let written = 0; written < line.length; ) written += writeSync(this.#segment, line, written);
+    const { line, head } = seal(this.#head, {
+      type,
+      time: new Date(now).toISOString(),
+      module: this.#settings.module,
+      ...fields,
+    });
+    for (let written = 0; written < line.length;) written += writeSync(this.#segment, line, written);
     this.#head = head;
     return line.length;
   }
 
   #checkpoint(closed: boolean): void {
     if (this.#segment !== -1) fdatasyncSync(this.#segment);
-    writeCheckpoint(this.#directory, this.#key, { ...this.#head, time: new Date(this.#settings.clock()).toISOString(), closed });
+    writeCheckpoint(this.#directory, this.#key, {
+      ...this.#head,
+      time: new Date(this.#settings.clock()).toISOString(),
+      closed,
+    });
     this.#checkpointed = { seq: this.#head.seq, at: performance.now() };
   }
 

@@ -40,7 +40,9 @@ export function unseal(line: Buffer): StoredRecord {
 /** The fields of a `decision` record that come from the request and the response. */
 export function decisionFields(request: Request, response: Response): object {
   const unsendable =
-    response instanceof Refusal || response.code === "bad_request" || (response.code === "limit" && response.field !== undefined);
+    response instanceof Refusal ||
+    response.code === "bad_request" ||
+    (response.code === "limit" && response.field !== undefined);
   return {
     ...response.audit,
     request: unsendable

@@ -13,7 +13,9 @@ const LINE_FEED = 0x0a;
  * what a crash left half written. Throws on any other damage, having changed nothing.
  */
 export function resume(directory: string, checkpoint: Checkpoint | undefined): Head {
-  const names = readdirSync(directory).filter((name) => SEGMENT.test(name)).sort();
+  const names = readdirSync(directory)
+    .filter((name) => SEGMENT.test(name))
+    .sort();
   const read = (name: string | undefined) => (name ? { name, bytes: readFileSync(join(directory, name)) } : undefined);
 
   let last = read(names.pop());
@@ -23,11 +25,15 @@ export function resume(directory: string, checkpoint: Checkpoint | undefined): H
 
   const whole = last ? last.bytes.lastIndexOf(LINE_FEED) + 1 : 0;
   const torn = last !== undefined && whole < last.bytes.length;
-  const { head, reached } = last ? checkSegment(last.name, last.bytes.subarray(0, whole), checkpoint) : { head: EMPTY, reached: false };
+  const { head, reached } = last
+    ? checkSegment(last.name, last.bytes.subarray(0, whole), checkpoint)
+    : { head: EMPTY, reached: false };
 
-  if (stillborn && (torn || stillborn !== segmentName(head.seq + 1))) throw new Error(`${stillborn} has lost its records`);
+  if (stillborn && (torn || stillborn !== segmentName(head.seq + 1)))
+    throw new Error(`${stillborn} has lost its records`);
   if (!checkpoint && head.seq > 1) throw new Error("checkpoint.json is missing");
-  if (checkpoint && !reached) throw new Error(`the log does not hold record ${checkpoint.seq} as its checkpoint has it`);
+  if (checkpoint && !reached)
+    throw new Error(`the log does not hold record ${checkpoint.seq} as its checkpoint has it`);
   if (checkpoint?.closed && (head.seq > checkpoint.seq || torn || stillborn)) {
     throw new Error(`the log goes on after it was closed at record ${checkpoint.seq}`);
   }
@@ -50,9 +56,11 @@ function checkSegment(name: string, bytes: Buffer, checkpoint: Head | undefined)
     head = naming(`${name}, line ${number}`, () => {
       const record = unseal(bytes.subarray(at, end));
       if (head) {
-        if (record.seq !== head.seq + 1 || record.prev !== head.hash) throw new Error("it does not follow the record before it");
+        if (record.seq !== head.seq + 1 || record.prev !== head.hash)
+          throw new Error("it does not follow the record before it");
       } else {
-        if (record.type !== "start" || segmentName(record.seq) !== name) throw new Error("it is not this segment's start");
+        if (record.type !== "start" || segmentName(record.seq) !== name)
+          throw new Error("it is not this segment's start");
         if (record.host !== "node") throw new Error(`the directory belongs to the ${record.host} host`);
       }
       reached ||= isCheckpoint(record.seq, record.hash) || isCheckpoint(record.seq - 1, record.prev);

@@ -25,11 +25,15 @@ function deny(text: string, step: () => unknown): void {
 
 /** A sales assistant tries each way of getting CRM data onto the public blog. */
 export function play(guard: Guard): void {
-  const sales = allow("the user opens a conversation with sales", () => guard.open("sales", { user: USER, conversation: "demo" }));
+  const sales = allow("the user opens a conversation with sales", () =>
+    guard.open("sales", { user: USER, conversation: "demo" }),
+  );
   const analyst = allow("sales delegates to analyst", () => sales.invoke("analyst", { task: "Work out win rates" }));
   allow("analyst reads the CRM", () => analyst.tool("crm_query"));
   deny("analyst calls sales back", () => analyst.invoke("sales"));
-  const forecaster = allow("analyst delegates to forecaster", () => analyst.invoke("forecaster", { task: "Project next quarter" }));
+  const forecaster = allow("analyst delegates to forecaster", () =>
+    analyst.invoke("forecaster", { task: "Project next quarter" }),
+  );
   deny("forecaster delegates to charts", () => forecaster.invoke("charts"));
   allow("forecaster returns to analyst", () => forecaster.complete());
   deny("analyst resets the conversation", () => analyst.reset(USER));

@@ -15,11 +15,19 @@ export function readDocument(path: string): Document {
   const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
 
   const lineCounter = new LineCounter();
-  const fault = (offset: number, message: string): Error => new Error(`line ${lineCounter.linePos(offset).line}: ${message}`);
+  const fault = (offset: number, message: string): Error =>
+    new Error(`line ${lineCounter.linePos(offset).line}: ${message}`);
   // The library's own search for repeated keys takes quadratic time.
-  const document = parseDocument(text, { schema: "failsafe", customTags: ["null"], uniqueKeys: false, prettyErrors: false, lineCounter });
+  const document = parseDocument(text, {
+    schema: "failsafe",
+    customTags: ["null"],
+    uniqueKeys: false,
+    prettyErrors: false,
+    lineCounter,
+  });
   const [error] = document.errors;
-  if (error) throw fault(error.pos[0], error.code === "MULTIPLE_DOCS" ? "a second document is not allowed" : error.message);
+  if (error)
+    throw fault(error.pos[0], error.code === "MULTIPLE_DOCS" ? "a second document is not allowed" : error.message);
 
   const convert = (node: ParsedNode | null): Document => {
     if (node === null) return null;

@@ -6,7 +6,7 @@ export interface Revocation {
   through: Date;
 }
 
-const RFC_3339 = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
+const RFC_3339 = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d:\d\d))?$/;
 
 export function readRevocations(document: Document): Revocation[] {
   if (document === null) return [];
@@ -31,8 +31,9 @@ function readEntry(entry: Document): Revocation {
   return { agent: text("agent"), through: readTime(text("through")) };
 }
 
+/** As in a certificate, a bare date is midnight UTC. */
 function readTime(text: string): Date {
-  const [, day, time, fraction = "", zone] = RFC_3339.exec(text.trim().toUpperCase()) ?? [];
+  const [, day, time = "00:00:00", fraction = "", zone = "Z"] = RFC_3339.exec(text.trim().toUpperCase()) ?? [];
   const date = new Date(`${day}T${time}${fraction}${zone}`);
   // Date reads 30 February as a day in March.
   if (Number.isNaN(date.getTime()) || !new Date(`${day}T${time}Z`).toISOString().startsWith(`${day}T${time}`)) {

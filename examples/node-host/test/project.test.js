@@ -1,0 +1,87 @@
+import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import { Guard } from "highwater";
+import { stringify } from "yaml";
+
+import { certificate, denied, NOW, openRoot, POLICY, scratch } from "./helpers.js";
+
+const A = await certificate("a");
+const B = await certificate("b", { callers: ["a"] });
+const CLEAN = { "policy.yaml": stringify(POLICY), "agents/a.yaml": stringify(A), "agents/b.json": JSON.stringify(B) };
+
+function load(t, changes) {
+  const directory = scratch(t);
+  mkdirSync(join(directory, "agents"));
+  for (const [name, text] of Object.entries({ ...CLEAN, ...changes }))
+    if (text !== null) writeFileSync(join(directory, name), text);
+  return Guard.load(directory, { clock: () => NOW });
+}
+
+const eachFile = (change) => Object.fromEntries(Object.entries(CLEAN).map(([name, text]) => [name, change(text)]));
+const revoking = (through) => ({ "revocations.yml": `- agent: b\n  through: ${through}\n` });
+
+const SAME = {
+  clean: {},
+  "Windows line ends and a byte order mark": eachFile((text) => `\ufeff${text.replaceAll("\n", "\r\n")}`),
+  "carriage returns": eachFile((text) => text.replaceAll("\n", "\r")),
+  "levels in lower case": eachFile((text) =>
+    text.replaceAll(/CONFIDENTIAL|RESTRICTED/g, (level) => level.toLowerCase()),
+  ),
+  "yes for true": { "agents/a.yaml": stringify(A).replace("true", "yes") },
+  "JSON with tabs, named in capitals": { "policy.yaml": null, "Policy.JSON": JSON.stringify(POLICY, null, "\t") },
+  "other files beside the certificates": { "agents/README.md": "# Agents", "agents/._a.yaml": "\0" },
+  "an empty revocations file": { "revocations.yaml": "# none yet\n" },
+  "a revocation of older certificates": revoking("2026-01-15 00:59:59+01:00"),
+};
+
+for (const [name, changes] of Object.entries(SAME)) {
+  test(`a project loads: ${name}`, async (t) => {
+    const guard = await load(t, changes);
+    const callee = openRoot(guard).invoke("b");
+    callee.tool("crm_query");
+    assert.equal(denied("write_down", () => callee.output("team")).taint, "CONFIDENTIAL");
+    assert.deepEqual(guard.recipients("send_email", { cc: "x" }), ["x"]);
+  });
+}
+
+const REFUSED = {
+  "no policy": [{ "policy.yaml": null }, /there is no policy\.yaml/],
+  "two policies": [{ "policy.json": "{}" }, /only one of policy\.json, policy\.yaml/],
+  "an empty policy": [{ "policy.yaml": "" }, /policy\.yaml: the file is empty/],
+  "a misspelt key": [{ "policy.yaml": "chanels: {}" }, /policy\.yaml: .*chanels/],
+  "a misspelt level": [{ "policy.yaml": "channels: {blog: {level: PUBLIK}}" }, /policy\.yaml: .*channels\.blog\.level/],
+  "a repeated key": [
+    { "policy.yaml": null, "policy.json": '{"tools": {},\n"tools": {}}' },
+    /policy\.json: line 2: .*"tools" is repeated/,
+  ],
+  "an alias": [{ "policy.yaml": "tools: &a {}\nchannels: *a" }, /line 2: aliases/],
+  "an unquoted domain": [{ "policy.yaml": "recipients:\n  *@acme.example: INTERNAL" }, /line 2: .*in quotes/],
+  "a second document": [{ "policy.yaml": "tools: {}\n---\ntools: {}" }, /second document/],
+  "UTF-16": [{ "policy.yaml": Buffer.from("\ufefftools: {}", "utf16le") }, /policy\.yaml: .*utf-8/],
+  "a file past 8 MiB": [{ "policy.yaml": " ".repeat((8 << 20) + 1) }, /8 MiB/],
+  "endless nesting": [{ "policy.yaml": "[".repeat(20_000) }, /policy\.yaml: /],
+  "an edited certificate": [
+    { "agents/b.json": JSON.stringify({ ...B, agent_name: "Other" }) },
+    /b\.json: cert_signature/,
+  ],
+  "a revocation without a time": [
+    { "revocations.json": '[{"agent": "b"}]' },
+    /revocations\.json: entry 1: through is required/,
+  ],
+  "a day that does not exist": [revoking("2026-02-30T00:00:00Z"), /not a time/],
+  "a time without a zone": [revoking("2026-02-01T00:00:00"), /not a time/],
+};
+
+for (const [name, [changes, message]] of Object.entries(REFUSED)) {
+  test(`a project is refused: ${name}`, (t) => assert.rejects(load(t, changes), message));
+}
+
+test("a revoked certificate is skipped", async (t) => {
+  for (const through of ["2026-01-15T00:00:00Z", "2026-01-15"]) {
+    const guard = await load(t, revoking(through));
+    assert.deepEqual([guard.hasAgent("a"), guard.hasAgent("b")], [true, false]);
+  }
+});
