@@ -1,0 +1,95 @@
+// Package abi is the msgpack form of Highwater's messages, as docs/abi.md
+// describes them. Its codec is small, strict and free of reflection, and
+// allocates nothing for the requests that agents make most.
+//
+// It runs inside the module. Programs use package host.
+package abi
+
+import (
+	"encoding/binary"
+	"strconv"
+
+	"highwater.example/highwater/policy"
+)
+
+const (
+	// Version is the ABI's. It changes only if old hosts would break.
+	Version = 1
+	// Release is the product's version.
+	Release = "0.1.0"
+	// MaxRequest is the size limit of a request, in bytes.
+	MaxRequest = 8 << 20
+	// MaxSnapshot is the size limit of a snapshot, in bytes.
+	MaxSnapshot = 512 << 20
+)
+
+// The other limits on a request, as docs/abi.md states them.
+const (
+	maxInteger    = 1 << 53
+	maxNesting    = 16
+	maxName       = 1024
+	maxTask       = 64 << 10
+	maxEntries    = 100_000
+	maxRecipients = 10_000
+	maxCalls      = 1000
+	maxToken      = 1 << 20
+)
+
+// keptFrame is the largest output buffer that is used again.
+const keptFrame = 1 << 20
+
+// Machine is a guard that takes and gives bytes, one call at a time. Each
+// method returns a frame, valid until the next call: a 4-byte little-endian
+// length, then that many bytes.
+type Machine struct {
+	guard   *policy.Guard
+	request request
+	out     writer
+}
+
+// NewMachine returns a machine with blank state.
+func NewMachine() *Machine { return &Machine{guard: policy.NewGuard(encodeEnvelope)} }
+
+// Call handles one request.
+func (m *Machine) Call(message []byte) []byte {
+	if len(message) > MaxRequest {
+		return m.Refuse(len(message))
+	}
+	r := &m.request
+	m.begin()
+	switch fault := r.decode(message); {
+	case fault != nil:
+		m.out.decision(&policy.Decision{Verdict: *fault})
+	case r.spec.local != nil:
+		r.spec.local(r, &m.out)
+	default:
+		m.out.decision(m.guard.Decide(&r.Request))
+	}
+	return m.frame()
+}
+
+// Refuse answers a request of that size for which there is no buffer.
+func (m *Machine) Refuse(size int) []byte {
+	if size > MaxRequest {
+		return m.answer(policy.Limit, "the request is over the limit of "+strconv.Itoa(MaxRequest)+" bytes")
+	}
+	return m.answer(policy.BadRequest, "the length is more than the buffer holds; ask for a larger buffer first")
+}
+
+func (m *Machine) answer(code policy.Code, reason string) []byte {
+	m.begin()
+	m.out.decision(&policy.Decision{Verdict: policy.Verdict{Code: code, Reason: reason}})
+	return m.frame()
+}
+
+func (m *Machine) begin() {
+	if cap(m.out.b) > keptFrame {
+		m.out.b = nil
+	}
+	m.out.b = append(m.out.b[:0], 0, 0, 0, 0)
+}
+
+func (m *Machine) frame() []byte {
+	binary.LittleEndian.PutUint32(m.out.b, uint32(len(m.out.b)-4))
+	return m.out.b
+}

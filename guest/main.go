@@ -1,0 +1,62 @@
+//go:build wasip1
+
+// The module's exports, as docs/abi.md describes them. Build it with build.sh.
+package main
+
+import (
+	"unsafe"
+
+	"highwater.example/highwater/abi"
+)
+
+// These keep alive what the host holds addresses of; Go's collector does not move them.
+var (
+	machine  = abi.NewMachine()
+	request  []byte
+	snapshot []byte
+)
+
+func main() {}
+
+func address(b []byte) uint32 { return uint32(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }
+
+//go:wasmexport hw_buffer
+func buffer(size uint32) uint32 {
+	if size > abi.MaxRequest {
+		return 0
+	}
+	if request == nil || int(size) > len(request) {
+		request = make([]byte, min(max(int(size), 2*len(request), 4096), abi.MaxRequest))
+	}
+	return address(request)
+}
+
+//go:wasmexport hw_call
+func call(size uint32) uint32 {
+	if int(size) > len(request) {
+		return address(machine.Refuse(int(size)))
+	}
+	return address(machine.Call(request[:size]))
+}
+
+//go:wasmexport hw_snapshot
+func save() uint32 { return address(machine.Snapshot()) }
+
+//go:wasmexport hw_state_buffer
+func stateBuffer(size uint32) uint32 {
+	if size > abi.MaxSnapshot {
+		return 0
+	}
+	snapshot = make([]byte, max(size, 1))
+	return address(snapshot)
+}
+
+//go:wasmexport hw_restore
+func restore(size uint32) uint32 {
+	if int(size) > len(snapshot) {
+		return address(machine.Refuse(int(size)))
+	}
+	state := snapshot[:size]
+	snapshot = nil
+	return address(machine.Restore(state))
+}

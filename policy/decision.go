@@ -1,0 +1,36 @@
+package policy
+
+// Verdict is the outcome of a request. Only the code [OK] allows.
+type Verdict struct {
+	Code   Code
+	Reason string
+	Field  string // the path of the field at fault, if one is
+}
+
+// denial is a verdict that does not allow. A nil *denial does.
+type denial Verdict
+
+// Check is one check made for a request, named by the code that a failure gives.
+type Check struct {
+	Check   Code   `json:"check"`
+	Passed  bool   `json:"passed"`
+	Subject string `json:"subject,omitempty"` // the agent that it was about
+}
+
+// Decision is a [Guard]'s answer: the fields of a response in docs/abi.md.
+// Those that do not apply are zero.
+type Decision struct {
+	Verdict
+	Changed, ClearHistory, Final bool
+	Taint, ConversationTaint     Level
+	Session                      uint64
+	Depth                        int
+	RetryAt                      int64
+	RemoteCode                   Code
+	Results                      []Verdict
+	Checks                       []Check
+	Chain                        *ChainRecord
+	Audit                        *Audit
+	Envelope                     *Envelope // for the host to sign
+	Receipt                      *Receipt  // for the host to sign
+}
