@@ -1,0 +1,105 @@
+"""What one agent must ask before it runs a tool."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from langchain.agents.middleware.types import ToolCallRequest
+from langchain_core.messages import ToolCall
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command
+
+from .._guard import Guard
+from ._scope import KEY, Scope
+from ._tripwire import task_of
+from ._turn import Turn
+from ._unguardable import refuse
+
+_LABEL_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    subagents: Mapping[str, Sequence[object]]
+    handoffs: Mapping[str, str]
+    # For each subagent tool that can run only one agent, that agent.
+    callees: Mapping[str, str]
+
+    def scope(self, config: RunnableConfig) -> Scope:
+        return Scope.of(config, f"agent {self.id!r}")
+
+    def in_policy(self, guard: Guard, tool: str) -> bool:
+        """A tool that delegates is an `invoke`, and also a `tool` if it is listed."""
+        delegates = tool in self.subagents or tool in self.handoffs
+        return not delegates or guard.has_tool(tool)
+
+    def admit(self, scope: Scope, request: ToolCallRequest) -> None:
+        """Raises the denial of a call, judging its whole turn if it is the first."""
+        guard, config = scope.run.guard, request.runtime.config
+        graph = task_of(config).rpartition("|")[0]
+        step = config["metadata"]["langgraph_step"]
+        with scope.lock:
+            turn = scope.turns.get(graph)
+            if turn is None or turn.step != step:
+                turn = scope.turns[graph] = Turn(
+                    guard,
+                    scope.session(self.id),
+                    step,
+                    request.state["messages"],
+                    partial(self.in_policy, guard),
+                )
+        call = _call(request)
+        if self.in_policy(guard, call["name"]):
+            turn.require(call)
+
+    @contextmanager
+    def calling(self, scope: Scope, request: ToolCallRequest) -> Iterator[None]:
+        """Surrounds the tool itself, and completes each agent that it runs."""
+        self.admit(scope, request)  # Other middleware may have changed the call.
+        config, call = request.runtime.config, _call(request)
+        name, task = call["name"], _label(call)
+        plain_tool = None if name in self.subagents else name
+        with ExitStack() as stack:
+            if name in self.handoffs:
+                receiver = self.handoffs[name]
+                stack.enter_context(scope.handing_off(self.id, receiver, task))
+            caller = scope.session(self.id)
+            inner = Scope(scope.run, caller, task_of(config), task, plain_tool)
+            stack.enter_context(inner)
+            if name in self.callees:
+                inner.session(self.callees[name])
+            stack.enter_context(scope.run.tripwire.cleared(config))
+            # The tool node gives the tool this very config, whatever the request holds.
+            outer = config["configurable"]
+            config["configurable"] = {**outer, KEY: inner}
+            try:
+                yield
+            finally:
+                config["configurable"] = outer
+
+    def check_result(
+        self, guard: Guard, request: ToolCallRequest, result: object
+    ) -> None:
+        name = _call(request)["name"]
+        parts = result if isinstance(result, list) else [result]
+        leaves = any(isinstance(p, Command) and p.graph and p.goto for p in parts)
+        if leaves and name not in self.handoffs:
+            refuse(guard, f"tool {name!r} hands off, but is not listed in `handoffs`")
+
+
+def _call(request: ToolCallRequest) -> ToolCall:
+    """The call, named for the tool that would run."""
+    call = request.tool_call.copy()
+    if request.tool:
+        call["name"] = request.tool.name
+    return call
+
+
+def _label(call: ToolCall) -> str:
+    text = json.dumps(call["args"], ensure_ascii=False, default=repr, skipkeys=True)
+    return text.encode(errors="replace")[:_LABEL_BYTES].decode(errors="ignore")

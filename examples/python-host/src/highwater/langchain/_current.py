@@ -1,0 +1,47 @@
+"""The guard, for code in a tool or in a plain node."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+from langgraph.config import get_config
+
+from .._session import Session
+from ._scope import Scope
+
+
+def current_session() -> _SessionBlock:
+    """For `with` or `async with`: the session of the agent that the code works for.
+
+    Use it to report what no tool's label covers, such as a retriever's documents. The
+    taint is stored when the block ends, however it ends.
+    """
+    return _SessionBlock()
+
+
+class _SessionBlock:
+    def __init__(self) -> None:
+        self._config = get_config()
+        self._scope = Scope.of(self._config, "current_session()")
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Session:
+        self._scope.run.pull()
+        return self._begin()
+
+    async def __aenter__(self) -> Session:
+        await self._scope.run.apull()
+        return self._begin()
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+        self._scope.run.push()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._stack.close()
+        await self._scope.run.apush()
+
+    def _begin(self) -> Session:
+        session = self._scope.enter_base()
+        self._stack.enter_context(self._scope.run.tripwire.cleared(self._config))
+        return session

@@ -1,0 +1,170 @@
+"""Paths that the guard cannot cover: at start-up, and those that appear later."""
+
+from types import SimpleNamespace
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import ModelRetryMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware.types import AgentMiddleware
+from langchain.tools import tool
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import CachePolicy
+
+from highwater import Unguardable
+from highwater.langchain import GuardedGraph, guard_middleware
+
+from . import kit
+from .kit import RAN, agent, guarded, pipeline, results
+
+
+def bare(tools=kit.TOOLS, middleware=(), script=(), name="sales", **model):
+    model = kit.Scripted(who=name, script=list(script), **model)
+    return create_agent(model, tools, middleware=middleware, name=name)
+
+
+@tool
+def shell():
+    """Is not in the policy."""
+    RAN.append("shell")
+
+
+def cached():
+    builder = StateGraph(MessagesState)
+    builder.add_node("research", agent("a"), cache_policy=CachePolicy())
+    return builder.add_edge(START, "research").compile()
+
+
+def in_a_function():
+    first, second = agent("a"), bare(name="loose")
+
+    def both(state):
+        return second.invoke(first.invoke(state))
+
+    return pipeline(both)
+
+
+OURS = guard_middleware("sales")
+FAULTS = {
+    "hosted tool 'web_search_preview'": lambda: bare(
+        [{"type": "web_search_preview"}], OURS
+    ),
+    "sets 'web_search_options'": lambda: bare(
+        middleware=OURS, model_kwargs={"web_search_options": {}}
+    ),
+    "'shell' of agent 'sales' is not in the policy": lambda: agent(
+        "sales", tools=[shell]
+    ),
+    "'shell' of agent 'b'": lambda: agent(
+        "sales", asks=[agent("a", asks=[agent("b", tools=[shell])])]
+    ),
+    "'stranger' has no certificate": lambda: agent("sales", asks=[agent("stranger")]),
+    "'nobody' has no certificate": lambda: agent("sales", hands_to=["nobody"]),
+    "'ask_a' of agent 'sales' is an agent .a. without": lambda: agent(
+        "sales", asks=[bare(name="a")]
+    ),
+    "'wiki' of agent 'sales' refers to a graph": lambda: agent(
+        "sales", tools=[kit.subagent_tool("wiki", agent("a"))]
+    ),
+    "lists 'typo'": lambda: agent("sales", subagents={"typo": agent("a")}),
+    "'ToolRetryMiddleware' of": lambda: bare(middleware=[ToolRetryMiddleware(), *OURS]),
+    "'ModelRetryMiddleware' of": lambda: bare(
+        middleware=[*OURS, ModelRetryMiddleware()]
+    ),
+    "lacks part of the list": lambda: bare(middleware=OURS[:1]),
+    "the graph is an agent .sales. without": bare,
+    "node 'both' is an agent .loose.": in_a_function,
+    "node 'tools' runs tools .shell.": lambda: pipeline(ToolNode([shell])),
+    "node 'research' is cached": cached,
+}
+
+
+@pytest.mark.parametrize("words", FAULTS)
+def test_start_up_names_the_path(guard, words):
+    with pytest.raises(Unguardable, match=words):
+        guarded(guard, FAULTS[words](), agent="sales")
+
+
+def test_start_up_lists_every_fault(guard):
+    with pytest.raises(Unguardable) as caught:
+        guarded(guard, agent("stranger", tools=[shell]), channel="fax")
+    assert len(str(caught.value).splitlines()) == 3
+    assert "channel 'fax'" in str(caught.value)
+
+
+def test_start_up_needs_a_checkpointer_and_a_root(guard):
+    with pytest.raises(Unguardable, match="no checkpointer"):
+        GuardedGraph(guard, agent("sales"), channel="chat")
+    with pytest.raises(Unguardable, match="agent="):
+        guarded(guard, pipeline(agent("a")), agent=None)
+
+
+def test_an_agent_does_not_run_without_its_guarded_graph(drive):
+    with pytest.raises(Unguardable, match="outside a GuardedGraph"):
+        drive.invoke(agent("sales", ["web_search"]))
+    assert RAN == []
+
+
+@pytest.mark.parametrize(
+    ("hidden", "listed", "config", "code"),
+    [
+        (bare(script=[["payroll"]]), True, None, "unguardable"),
+        (
+            pipeline(lambda _: kit.send_email.invoke({"to": "x"})),
+            True,
+            None,
+            "unguardable",
+        ),
+        (agent("stranger", ["payroll"]), True, None, "unknown_agent"),
+        (agent("a", ["payroll"]), False, None, "unguardable"),
+        (agent("a", ["payroll"]), True, kit.config("other"), "unguardable"),
+    ],
+)
+def test_a_graph_found_only_at_run_time(guard, drive, hidden, listed, config, code):
+    registry = SimpleNamespace(graph=hidden)
+
+    @tool
+    def wiki():
+        """Runs a graph that no start-up check can see."""
+        return registry.graph.invoke(kit.as_input("Go"), config)
+
+    subagents = {"wiki": []} if listed else {}
+    sales = agent("sales", ["wiki"], tools=[wiki], subagents=subagents)
+    assert results(drive.invoke(guarded(guard, sales))) == [code]
+    assert RAN == []
+
+
+def test_a_hand_off_that_was_not_listed_is_denied(guard, drive):
+    hand_off = kit.handoff_tool("billing").model_copy(update={"name": "wiki"})
+    graph = kit.swarm(
+        agent("triage", ["wiki"], tools=[hand_off]), agent("billing", ["payroll"])
+    )
+    assert results(drive.invoke(guarded(guard, graph))) == ["unguardable"]
+
+
+class AddsTool(AgentMiddleware):
+    def __init__(self, added):
+        self.added = added
+
+    def wrap_model_call(self, request, handler):
+        return handler(request.override(tools=[*request.tools, self.added]))
+
+    async def awrap_model_call(self, request, handler):
+        return await self.wrap_model_call(request, handler)
+
+
+def test_tools_added_at_run_time(guard, drive):
+    sales = agent("sales", ["shell"], middleware=[AddsTool(shell)])
+    assert results(drive.invoke(guarded(guard, sales))) == ["unknown_tool"]
+    hosted = AddsTool({"type": "code_interpreter"})
+    sales = agent("sales", lambda _: RAN.append("model"), middleware=[hosted])
+    with pytest.raises(Unguardable, match="code_interpreter"):
+        drive.invoke(guarded(guard, sales))
+    assert RAN == []
+
+
+def test_a_reply_that_shows_a_hosted_tool_ends_the_run(guard, drive):
+    block = {"type": "server_tool_call", "id": "1", "name": "file_search", "args": {}}
+    with pytest.raises(Unguardable, match="file_search"):
+        drive.invoke(guarded(guard, agent("sales", AIMessage(content_blocks=[block]))))
