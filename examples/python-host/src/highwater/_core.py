@@ -26,6 +26,7 @@ _MUST_ARRIVE = frozenset(
     {"observe", "complete", "revoke", "receive", "register", "configure"}
 )
 _UNLOGGED = frozenset({"version", "parse", "status", "chain"})
+_PAUSES = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.004, 0.008)
 _UNPACKABLE = (TypeError, ValueError, OverflowError)
 
 
@@ -56,6 +57,8 @@ class Core:
 
     def ask(self, request: Message) -> Message:
         """Adds the common fields to `request` and returns the response."""
+        if self._busy:
+            self._stand_back()
         with self._lock:
             if self._stopped:
                 return self._stopped
@@ -90,6 +93,17 @@ class Core:
                 if self._busy:  # A signal handler: the last record may be half written.
                     self._log.fail(OSError("it was closed in mid-request"))
                 self._log.close()
+
+    def _stand_back(self) -> None:
+        """Waits a little for a free guard before queueing on its lock.
+
+        A queued thread takes the lock before it has the GIL, so the running one must
+        queue too, and from then on every request costs a switch of threads.
+        """
+        for seconds in _PAUSES:
+            time.sleep(seconds)
+            if not self._busy:
+                return
 
     def _decide(self, request: Message) -> Message:
         try:

@@ -25,7 +25,9 @@ def load_project(guard: Guard, project: Path) -> None:
     if revocations := _only(project, "revocations"):
         with _blaming(revocations):
             for agent, through in _revocations(read_document(revocations)):
-                guard.revoke(agent, through)
+                # A stray space must not spare the agent that was meant.
+                for spelling in sorted({agent, agent.strip()}):
+                    guard.revoke(spelling, through)
 
     agents = project / "agents"
     for path in _documents(agents) if agents.exists() else ():

@@ -22,7 +22,8 @@ def read_yaml(text: str) -> Any:
                     )
                 documents.append(_value(next(events), events, 1))
     except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from error
+        message = " ".join(str(error).replace('in "<unicode string>",', "at").split())
+        raise ValueError(f"not YAML: {message}") from error
     return documents[0] if documents else None
 
 

@@ -10,6 +10,7 @@ import sys
 import time
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from highwater import Guard, LoadError, load_key, public_key
 
@@ -153,7 +154,7 @@ def test_an_external_key_stays_out_and_is_needed_again(make_guard, log, owner_ke
     with pytest.raises(LoadError, match="audit_key"):
         Guard(audit_dir=log)
     with pytest.raises(LoadError, match="another key"):
-        Guard(audit_dir=log, audit_key=type(owner_key).generate())
+        Guard(audit_dir=log, audit_key=Ed25519PrivateKey.generate())
     Guard(audit_dir=log, audit_key=owner_key).close()
     assert not (log / "checkpoint.key").exists()
 

@@ -76,7 +76,8 @@ def test_a_certificate_saved_again_as_yaml_still_verifies(project):
         ("agents/x.yaml", "a: &x [1]\nb: *x", "line 2: aliases"),
         ("agents/x.yaml", "a: 1\n---\nb: 2", "second"),
         ("agents/x.yaml", "a: [1", "line 1"),
-        ("agents/x.yaml", "[" * 100_000, "nested too deeply"),
+        ("agents/x.yaml", "[" * 100_000, "nest"),
+        ("agents/x.yaml", "[" * 17 + "]" * 17, "nested too deeply"),
         ("revocations.yaml", "sales: 2030-01-01", "expected a list"),
         ("revocations.yaml", "- agent: sales", "entry 1"),
         ("revocations.yaml", "- {agent: a, through: 2030-01-01, why: b}", "why"),
@@ -123,6 +124,12 @@ def test_a_revoked_certificate_is_skipped(project, through, alive):
     guard = Guard.load(project)
     assert guard.has_agent("sales") is alive
     assert guard.has_agent("analyst")
+
+
+def test_a_stray_space_does_not_spare_a_revoked_agent(project):
+    entries = [{"agent": " sales ", "through": "2030-01-01"}]
+    (project / "revocations.json").write_text(json.dumps(entries))
+    assert not Guard.load(project).has_agent("sales")
 
 
 def test_signing_takes_dates_and_refuses_misspellings(guard, certify, owner_key):
