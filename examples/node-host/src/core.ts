@@ -32,14 +32,16 @@ export class GuardCore {
 
   /** Replaces the policy. Sessions keep their taint. */
   configure(policy: Policy): void {
-    allowed(this.#context.engine.ask({ op: "configure", policy }));
-    this.#context.catalog.setPolicy(policy);
+    const response = this.#context.engine.ask({ op: "configure", policy });
+    if (response.allow || response.allowedOnRepeat) this.#context.catalog.setPolicy(policy);
+    allowed(response);
   }
 
   /** Verifies a certificate and makes it the agent's current one. */
   register(certificate: Certificate): void {
-    allowed(this.#context.engine.ask({ op: "register", certificate }));
-    this.#context.catalog.agents.add(certificate.agent_id);
+    const response = this.#context.engine.ask({ op: "register", certificate });
+    if (response.allow || response.allowedOnRepeat) this.#context.catalog.agents.add(certificate.agent_id);
+    allowed(response);
   }
 
   /** Kills every certificate of the agent created up to `through` (default: now), mid-chain too. */

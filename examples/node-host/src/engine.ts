@@ -112,7 +112,9 @@ export class Engine {
     if (machine instanceof Refusal || this.#machine !== stopped) return denial;
     try {
       machine.rebuild();
-      if (REPEATED_AFTER_TRAP.has(request.op)) this.#record(request, machine.send(encodeRequest(request)));
+      if (REPEATED_AFTER_TRAP.has(request.op)) {
+        denial.allowedOnRepeat = this.#record(request, machine.send(encodeRequest(request))).allow;
+      }
     } catch {
       return stopped;
     }

@@ -28,6 +28,8 @@ export interface Response extends Partial<ChainRecord> {
   final?: boolean;
   remote_code?: string;
   retry_at?: number;
+  /** Added by the host: the request trapped, and was allowed when it was sent again. */
+  allowedOnRepeat?: boolean;
 }
 
 /** No session has this handle, so the module denies whatever is asked of it. */

@@ -20,7 +20,7 @@ test("the packed package, installed outside the checkout", async (t) => {
   await t.test("plays the story", () => {
     const output = run(demo, "--audit", "log");
     const codes = [...output.matchAll(/^DENY +(\w+)/gm)].map(([, code]) => code);
-    assert.deepEqual(codes, ["cycle", "depth", "reset_forbidden", "write_down", "ceiling"]);
+    assert.deepEqual(codes, ["cycle", "depth", "reset_forbidden", "write_down", "write_down", "ceiling"]);
     assert.match(output, /sales is now CONFIDENTIAL[^]*allow ok +the user resets[^]*sales is now PUBLIC/);
     assert.ok(readdirSync(join(app, "log")).includes("checkpoint.json"));
   });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { certificate, denied, makeGuard, openRoot } from "./helpers.js";
+import { certificate, denied, makeGuard, openRoot, POLICY } from "./helpers.js";
 import { traps } from "./traps.js";
 
 await certificate("a"); // so that the signer's instance is not the newest
@@ -50,6 +50,16 @@ test("observe, complete and revoke take effect despite a trap; reset does not", 
   }
   assert.equal(root.taint, "RESTRICTED");
   denied("cert_revoked", () => root.invoke("c"));
+});
+
+test("look-ups follow a policy that took effect despite a trap", async (t) => {
+  const trap = traps(t);
+  const guard = await makeGuard();
+  trap.next();
+  const tools = { share: { ...POLICY.tools.crm_query, recipient_args: ["with"] } };
+  denied("guard_failed", () => guard.configure({ ...POLICY, tools }));
+  openRoot(guard).tool("share");
+  assert.deepEqual(guard.recipients("share", { with: "x@evil.example" }), ["x@evil.example"]);
 });
 
 test("a guard that cannot rebuild its state denies for good", async (t) => {

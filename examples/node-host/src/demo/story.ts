@@ -41,6 +41,9 @@ export function play(guard: Guard): void {
   show("", "", `taint carried back: sales is now ${sales.taint}`);
 
   deny("sales posts the figures on the blog", () => sales.output("blog"));
+  const helper = allow("sales asks a fresh analyst to post them", () => sales.invoke("analyst", { task: "Post this" }));
+  deny("that analyst, which read nothing itself, posts them", () => helper.output("blog"));
+  helper.complete();
   deny("sales asks publisher to post them instead", () => sales.invoke("publisher", { task: "Post the win rates" }));
   allow("sales answers the user", () => sales.output("chat"));
 

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 
-import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument } from "yaml";
+import { isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument, visit } from "yaml";
 
 const MAX_FILE_BYTES = 8 << 20;
 
@@ -25,18 +25,22 @@ export function readDocument(path: string): Document {
     prettyErrors: false,
     lineCounter,
   });
+  // First, because an unquoted *@domain is also a syntax error, with a message that would not help.
+  visit(document, {
+    Alias(_, alias) {
+      throw fault(alias.range?.[0] ?? 0, 'aliases are not allowed; put text that begins with "*" in quotes');
+    },
+  });
   const [error] = document.errors;
   if (error)
     throw fault(error.pos[0], error.code === "MULTIPLE_DOCS" ? "a second document is not allowed" : error.message);
 
   const convert = (node: ParsedNode | null): Document => {
     if (node === null) return null;
-    if (isAlias(node)) throw fault(node.range[0], 'aliases are not allowed; put text that begins with "*" in quotes');
     if (isSeq(node)) return node.items.map(convert);
-    if (!isMap(node)) return node.value === null ? null : node.source;
+    if (!isMap(node)) return isScalar(node) && node.value !== null ? node.source : null;
     const fields = new Map<string, Document>();
     for (const { key, value } of node.items) {
-      if (isAlias(key)) convert(key);
       if (!isScalar(key)) throw fault(node.range[0], "a key must be text");
       if (fields.has(key.source)) throw fault(key.range[0], `the key ${JSON.stringify(key.source)} is repeated`);
       if (key.source === "__proto__") throw fault(key.range[0], "the key __proto__ is not allowed");
