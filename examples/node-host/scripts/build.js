@@ -4,10 +4,21 @@ import { createHash } from "node:crypto";
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
+import { buildSync } from "esbuild";
+
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
 if (process.argv.includes("--clean")) rmSync(at("dist"), { recursive: true, force: true });
 const tsc = spawnSync(process.execPath, [at("node_modules/typescript/bin/tsc"), "-p", at(".")], { stdio: "inherit" });
+
+buildSync({
+  entryPoints: [at("src/project/yaml.ts")],
+  outfile: at("dist/project/yaml.js"),
+  absWorkingDir: at("."),
+  bundle: true,
+  format: "esm",
+  banner: { js: `/*! Contains the yaml package.\n\n${readFileSync(at("node_modules/yaml/LICENSE"), "utf8")}*/` },
+});
 
 const wasm = readFileSync(at("../../host/highwater.wasm"));
 const [pin] = readFileSync(at("../../host/highwater.wasm.sha256"), "utf8").split(/\s/);

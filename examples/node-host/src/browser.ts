@@ -20,10 +20,7 @@ export class Guard extends GuardCore {
     checkOptions(options, { module: ["string", "object"] });
     const response = await fetch(options.module ?? new URL("./highwater.wasm", import.meta.url));
     if (!response.ok) throw new Error(`${response.url}: the module could not be fetched (status ${response.status})`);
-    const bytes = await response.arrayBuffer();
-    const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
-    const digest = Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
-    const compiled = await compilePinned(bytes, digest, options.moduleSha256 ?? PIN);
+    const compiled = await compilePinned(await response.arrayBuffer(), options.moduleSha256 ?? PIN);
     return new Guard(new Engine(new Machine(compiled), { clock: options.clock, explain: options.explain }), options);
   }
 }

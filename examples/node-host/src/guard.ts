@@ -56,9 +56,8 @@ export class Guard extends GuardCore {
 
   /** A guard with the policy, revocations and certificates of a project folder. An error names its file. */
   static async load(directory: string, options: GuardOptions = {}): Promise<Guard> {
-    const guard = await Guard.create(options);
+    const [guard, { loadProject }] = await Promise.all([Guard.create(options), import("./project/load.js")]);
     try {
-      const { loadProject } = await import("./project/load.js");
       loadProject(directory, guard, guard.context.engine);
       return guard;
     } catch (error) {

@@ -34,7 +34,7 @@ test("the packed package, installed outside the checkout", async (t) => {
   await t.test("brings no framework with it", () => {
     assert.deepEqual(
       readdirSync(join(app, "node_modules")).filter((name) => !name.startsWith(".")),
-      ["@msgpack", "highwater", "yaml"],
+      ["@msgpack", "highwater"],
     );
   });
 

@@ -117,12 +117,13 @@ export class AuditLog implements Recorder {
 
     this.#segment = openSync(join(this.#directory, segmentName(seq)), "ax", PRIVATE);
     sync(this.#directory);
-    this.#append("start", this.#settings.clock(), {
+    const start = {
       host: "node",
       key: publicKey(this.#key),
       snapshot: snapshot && { file, sha256: sha256(snapshot) },
       observe_only: this.#settings.observeOnly || undefined,
-    });
+    };
+    this.#append("start", this.#settings.clock(), [start]);
     this.#checkpoint(false);
     // No smaller than its snapshot, so that snapshots never outweigh records.
     this.#room = Math.max(this.#settings.segmentBytes, snapshot?.length ?? 0);
@@ -135,13 +136,9 @@ export class AuditLog implements Recorder {
   }
 
   /** Returns the record's size. */
-  #append(type: string, now: number, fields: object): number {
-    const { line, head } = seal(this.#head, {
-      type,
-      time: new Date(now).toISOString(),
-      module: this.#settings.module,
-      ...fields,
-    });
+  #append(type: string, now: number, parts: object[]): number {
+    const common = { type, time: new Date(now).toISOString(), module: this.#settings.module };
+    const { line, head } = seal(this.#head, [common, ...parts]);
     for (let written = 0; written < line.length;) written += writeSync(this.#segment, line, written);
     this.#head = head;
     return line.length;

@@ -20,10 +20,11 @@ export const EMPTY: Head = { seq: 0, hash: "0".repeat(64) };
 const ending = (hash: string): string => `,"hash":"${hash}"}`;
 const ENDING_BYTES = ending(EMPTY.hash).length;
 
-/** The line that follows `head`, and the head after it. */
-export function seal(head: Head, fields: object): { line: Buffer; head: Head } {
+/** The line that follows `head` with the fields of all the `parts`, and the head after it. */
+export function seal(head: Head, parts: object[]): { line: Buffer; head: Head } {
   const seq = head.seq + 1;
-  const body = `{"v":1,"seq":${seq},${JSON.stringify(fields).slice(1, -1)},"prev":"${head.hash}"`;
+  const fields = parts.map((part) => JSON.stringify(part).slice(1, -1)).filter(Boolean);
+  const body = `{"v":1,"seq":${seq},${fields.join(",")},"prev":"${head.hash}"`;
   const hash = sha256(body);
   return { line: Buffer.from(`${body}${ending(hash)}\n`), head: { seq, hash } };
 }
@@ -38,17 +39,23 @@ export function unseal(line: Buffer): StoredRecord {
 }
 
 /** The fields of a `decision` record that come from the request and the response. */
-export function decisionFields(request: Request, response: Response): object {
+export function decisionFields(request: Request, response: Response): object[] {
   const unsendable =
     response instanceof Refusal ||
     response.code === "bad_request" ||
     (response.code === "limit" && response.field !== undefined);
-  return {
-    ...response.audit,
-    request: unsendable
-      ? { op: request.op, now: request.now, session: request.session }
-      : { ...request, audit: undefined, explain: undefined },
-    response: { ...response, audit: undefined, checks: undefined },
+  const { op, now, session } = request;
+  const exchange = {
+    request: unsendable ? { op, now, session } : without(request, "audit", "explain"),
+    response: without(response, "audit", "checks"),
     replay: unsendable ? false : undefined,
   };
+  return [response.audit ?? {}, exchange];
+}
+
+// A loop, because spread syntax is slow here.
+function without<T extends object>(message: T, first: keyof T, second: keyof T): Partial<T> {
+  const kept: Partial<T> = {};
+  for (const key in message) if (key !== first && key !== second) kept[key] = message[key];
+  return kept;
 }

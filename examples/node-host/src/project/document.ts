@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 
-import { isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument, visit } from "yaml";
+import { isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument, visit } from "./yaml.js";
 
 const MAX_FILE_BYTES = 8 << 20;
 
