@@ -1,0 +1,163 @@
+"""Keeps taint with history: labels, and the SDK session that puts one on every item."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+from agents import (
+    OpenAIConversationsSession,
+    RunContextWrapper,
+    RunState,
+    TResponseInputItem,
+)
+from agents.memory import Session as History
+from agents.memory import is_openai_responses_compaction_aware_session
+
+from .. import Level
+from ._app import App
+from ._frame import Frame
+
+Label = dict[str, Any]
+Input = str | list[TResponseInputItem] | RunState[Any]
+
+_KEY = "highwater"
+_VERSION = 1
+_WRITTEN_BY_THE_APP = ("user", "system", "developer")
+
+
+def label_of(frame: Frame, user: str) -> Label:
+    taint = frame.session.conversation_taint
+    return {
+        "version": _VERSION,
+        "user": user,
+        "taint": taint.name,
+        "chain": frame.chain,
+    }
+
+
+def level_of(label: Mapping[str, Any]) -> Level:
+    if label.get("version") != _VERSION or label.get("taint") not in Level.__members__:
+        raise ValueError(
+            "the label is damaged, or is from a later release of Highwater"
+        )
+    return Level[label["taint"]]
+
+
+def holds_history(input: Input, options: Mapping[str, Any]) -> bool:
+    """Whether a run would see anything that a model or a tool wrote earlier."""
+    if options.get("previous_response_id") or options.get("conversation_id"):
+        return True
+    if isinstance(input, list):
+        return any(item.get("role") not in _WRITTEN_BY_THE_APP for item in input)
+    return False
+
+
+def interrupted_turn(state: RunState[Any], label: Label | None) -> Mapping[str, Any]:
+    """The turn to replay, provided that label was made for this very state."""
+    turn: Mapping[str, Any] | None = (label or {}).get("turn")
+    waiting = {(item.call_id, item.arguments) for item in state.get_interruptions()}
+    if turn is None or not waiting or not waiting <= set(_calls_of(turn)):
+        raise ValueError(
+            "resuming needs label=runner.label(result) of the interrupted run"
+        )
+    return turn
+
+
+def _calls_of(turn: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for call in turn["calls"]:
+        yield call["id"], call["arguments"]
+        if "turn" in call:
+            yield from _calls_of(call["turn"])
+
+
+def keeps_labels(history: History) -> bool:
+    """False for sessions whose items are stored or rewritten by the provider."""
+    return not (
+        isinstance(history, OpenAIConversationsSession)
+        or is_openai_responses_compaction_aware_session(history)
+    )
+
+
+async def last_label(history: History, context: Any) -> Label | None:
+    items = await _call(history.get_items, 1, wrapper=_wrap(context))
+    return _label_on(items[-1]) if items else None
+
+
+async def erase(history: History, context: Any) -> None:
+    await _call(history.clear_session, wrapper=_wrap(context))
+
+
+class LabelledHistory:
+    """An SDK session in which each item carries the taint under which it was written.
+
+    One write stores both, so no crash, undo or window of recent items can part them.
+    """
+
+    def __init__(self, history: History, frame: Frame, user: str) -> None:
+        self.session_id = history.session_id
+        self.session_settings = getattr(history, "session_settings", None)
+        self._history = history
+        self._frame = frame
+        self._user = user
+
+    async def get_items(
+        self, limit: int | None = None, *, wrapper: RunContextWrapper[Any] | None = None
+    ) -> list[TResponseInputItem]:
+        items = await _call(self._history.get_items, limit, wrapper=wrapper)
+        if items:
+            self._frame.session.observe(_highest(self._frame.app, items), withhold=True)
+        return [_without_label(item) for item in items]
+
+    async def add_items(
+        self,
+        items: list[TResponseInputItem],
+        *,
+        wrapper: RunContextWrapper[Any] | None = None,
+    ) -> None:
+        label = label_of(self._frame, self._user)
+        labelled = [{**item, _KEY: label} for item in items]
+        await _call(self._history.add_items, labelled, wrapper=wrapper)
+
+    async def pop_item(
+        self, *, wrapper: RunContextWrapper[Any] | None = None
+    ) -> TResponseInputItem | None:
+        item = await _call(self._history.pop_item, wrapper=wrapper)
+        return None if item is None else _without_label(item)
+
+    async def clear_session(
+        self, *, wrapper: RunContextWrapper[Any] | None = None
+    ) -> None:
+        await _call(self._history.clear_session, wrapper=wrapper)
+
+
+def _highest(app: App, items: Sequence[Mapping[str, Any]]) -> Level:
+    labels = [_label_on(item) for item in items]
+    levels = [level_of(label) for label in labels if label is not None]
+    if len(levels) < len(items):
+        levels.append(app.level_of_unlabelled("an item in the session"))
+    return max(levels)
+
+
+def _label_on(item: Mapping[str, Any]) -> Label | None:
+    return item.get(_KEY)
+
+
+def _without_label(item: Mapping[str, Any]) -> TResponseInputItem:
+    return cast(
+        TResponseInputItem, {key: value for key, value in item.items() if key != _KEY}
+    )
+
+
+def _wrap(context: Any) -> RunContextWrapper[Any]:
+    return (
+        context
+        if isinstance(context, RunContextWrapper)
+        else RunContextWrapper(context)
+    )
+
+
+async def _call(method: Callable[..., Any], *args: Any, wrapper: Any) -> Any:
+    """Calls a session's method, with the run context if it asks for one, as the SDK does."""
+    if "wrapper" in inspect.signature(method).parameters:
+        return await method(*args, wrapper=wrapper)
+    return await method(*args)

@@ -1,0 +1,177 @@
+"""Puts checks on an agent's tools and hand-offs.
+
+Agents are changed in place, because `Agent.as_tool` keeps hold of the original. The
+checks hold no state: each asks the current frame, and stands aside if there is none, as
+for a tool that an unguarded agent also uses.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from agents import (
+    Agent,
+    FunctionTool,
+    RunContextWrapper,
+    Tool,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolInputGuardrailData,
+    handoff,
+)
+from agents.tool import ToolErrorFunction
+from agents.tool_context import ToolContext
+
+from .. import Denied, Unguardable
+from ._frame import Call, current, explain
+from ._survey import bypasses, callee_of
+
+
+def instrument(agent: Agent[Any]) -> None:
+    """Guards agent's own tools and hand-offs. Doing it again changes nothing."""
+    if not is_instrumented(agent):
+        vars(agent)["get_all_tools"] = _ToolLister(agent)
+    for tool in agent.tools:
+        _guard_tool(tool)
+    for index, item in enumerate(agent.handoffs):
+        route = agent.handoffs[index] = (
+            handoff(item) if isinstance(item, Agent) else item
+        )
+        if not isinstance(route.on_invoke_handoff, _Transfer):
+            transfer = _Transfer(
+                route.agent_name, route.on_invoke_handoff, route.failure_error_function
+            )
+            route.on_invoke_handoff = transfer
+            route.failure_error_function = transfer.report
+
+
+def is_instrumented(agent: Agent[Any]) -> bool:
+    lister = vars(agent).get("get_all_tools")
+    return isinstance(lister, _ToolLister) and lister.agent is agent
+
+
+def is_guarded(tool: Tool) -> bool:
+    if not isinstance(tool, FunctionTool):
+        return False
+    if callee_of(tool) is not None:
+        return isinstance(tool.on_invoke_tool, _Delegation)
+    checks = (check.guardrail_function for check in tool.tool_input_guardrails or ())
+    return any(
+        isinstance(c, _ToolCheck) and c.name == tool.qualified_name for c in checks
+    )
+
+
+def _guard_tool(tool: Tool) -> None:
+    if not isinstance(tool, FunctionTool) or is_guarded(tool):
+        return
+    if (callee := callee_of(tool)) is not None:
+        tool.on_invoke_tool = _Delegation(callee, tool.on_invoke_tool)
+        return
+    # A renamed copy of a guarded tool still has the check for its old name.
+    others = [
+        check
+        for check in tool.tool_input_guardrails or ()
+        if not isinstance(check.guardrail_function, _ToolCheck)
+    ]
+    ours: ToolInputGuardrail[Any] = ToolInputGuardrail(
+        _ToolCheck(tool.qualified_name), "highwater"
+    )
+    tool.tool_input_guardrails = [ours, *others]
+
+
+class _ToolLister:
+    """Stands in for `Agent.get_all_tools`, which the SDK calls before each model turn.
+
+    That catches the tools of MCP servers, and whatever was added after start-up.
+    """
+
+    def __init__(self, agent: Agent[Any]) -> None:
+        self.agent = agent
+
+    async def __call__(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
+        instrument(self.agent)
+        tools = await type(self.agent).get_all_tools(self.agent, run_context)
+        for tool in tools:
+            _guard_tool(tool)
+        if (frame := current.get()) is not None:
+            frame.expect(self.agent.name)
+            frame.refuse(bypasses(self.agent, tools))
+            frame.tools = {
+                tool.qualified_name: ("agent", frame.app.id_of(callee.name))
+                if (callee := callee_of(tool))
+                else ("tool", tool.qualified_name)
+                for tool in tools
+                if isinstance(tool, FunctionTool)
+            }
+        return tools
+
+
+@dataclass(eq=False)
+class _ToolCheck:
+    name: str
+
+    def __call__(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        if (frame := current.get()) is not None:
+            frame.expect(data.agent.name)
+            call = Call(
+                data.context.tool_call_id,
+                "tool",
+                self.name,
+                data.context.tool_arguments,
+            )
+            try:
+                frame.use_tool(call)
+            except Denied as denial:
+                return ToolGuardrailFunctionOutput.reject_content(
+                    explain(denial), denial
+                )
+        return ToolGuardrailFunctionOutput.allow()
+
+
+@dataclass(eq=False)
+class _Delegation:
+    callee: Agent[Any]
+    invoke: Callable[[ToolContext[Any], str], Awaitable[Any]]
+
+    async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
+        if (frame := current.get()) is None:
+            return await self.invoke(context, arguments)
+        call = Call(
+            context.tool_call_id, "agent", frame.app.id_of(self.callee.name), arguments
+        )
+        try:
+            with frame.delegate(call):
+                return await self.invoke(context, arguments)
+        except (Denied, Unguardable) as denial:
+            return explain(denial)
+
+
+@dataclass(eq=False)
+class _Transfer:
+    name: str
+    invoke: Callable[[RunContextWrapper[Any], str], Awaitable[Agent[Any]]]
+    on_failure: ToolErrorFunction | None
+
+    async def __call__(
+        self, context: RunContextWrapper[Any], arguments: str
+    ) -> Agent[Any]:
+        if (frame := current.get()) is None:
+            return await self.invoke(context, arguments)
+        with frame.hand_off(frame.app.id_of(self.name), arguments):
+            receiver = await self.invoke(context, arguments)
+            if receiver.name != self.name:
+                frame.app.refuse(
+                    [f"the hand-off to {self.name!r} led to {receiver.name!r}"]
+                )
+        instrument(receiver)
+        return receiver
+
+    async def report(self, context: RunContextWrapper[Any], error: Exception) -> str:
+        """Turns a denial into the hand-off's tool result; the same agent carries on."""
+        if isinstance(error, Denied | Unguardable):
+            return explain(error)
+        if self.on_failure is None:
+            raise error
+        message = self.on_failure(context, error)
+        return await message if inspect.isawaitable(message) else message

@@ -1,0 +1,178 @@
+"""Sees every SDK run start, which is the only way to reach an agent called as a tool.
+
+`Agent.as_tool` starts its run with hooks, history and a stream handler that nothing
+outside it can see. Runs that involve no guarded agent pass through untouched.
+"""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from typing import Any, cast
+
+from agents import (
+    Agent,
+    ModelResponse,
+    RunConfig,
+    RunContextWrapper,
+    RunHooks,
+    RunResult,
+    RunResultStreaming,
+    StreamEvent,
+    Tool,
+    TResponseInputItem,
+)
+from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
+
+from .. import Unguardable
+from ._frame import Call, Frame, current, entered
+from ._instrument import instrument, is_guarded, is_instrumented
+from ._survey import settings_bypasses
+
+_HISTORY_OPTIONS = ("session", "conversation_id", "previous_response_id")
+_LOCAL_OUTPUT = ("message", "reasoning", "function_call", "compaction")
+
+
+def install() -> None:
+    runner = get_default_agent_runner()
+    if not isinstance(runner, _Interceptor):
+        set_default_agent_runner(_Interceptor(runner))
+
+
+def events_of(
+    result: RunResultStreaming,
+) -> aclosing[AsyncGenerator[StreamEvent, None]]:
+    """The SDK's own events, closed on leaving the block."""
+    events = RunResultStreaming.stream_events(result)
+    return aclosing(cast(AsyncGenerator[StreamEvent, None], events))
+
+
+class _Interceptor(AgentRunner):
+    """The inherited `run_sync` goes through `run`."""
+
+    def __init__(self, inner: AgentRunner) -> None:
+        self._inner = inner
+
+    async def run(
+        self, starting_agent: Agent[Any], input: Any, **options: Any
+    ) -> RunResult:
+        frame = _claim(starting_agent, options, streaming=False)
+        with entered(frame):
+            result = await self._inner.run(starting_agent, input, **options)
+        if frame is not None:
+            frame.interrupted = bool(result.interruptions)
+        return result
+
+    def run_streamed(
+        self, starting_agent: Agent[Any], input: Any, **options: Any
+    ) -> RunResultStreaming:
+        frame = _claim(starting_agent, options, streaming=True)
+        with entered(frame):
+            result = self._inner.run_streamed(starting_agent, input, **options)
+        if frame is not None and frame.nested:
+            vars(result)["stream_events"] = lambda: _cleared_events(frame, result)
+        return result
+
+
+def _claim(
+    agent: Agent[Any], options: dict[str, Any], *, streaming: bool
+) -> Frame | None:
+    """The frame that was waiting for this run, or None for a run that needs no guard."""
+    frame = current.get()
+    if frame is None:
+        if is_instrumented(agent):
+            raise Unguardable(
+                f"agent {agent.name!r} is guarded: run it with its GuardedRunner"
+            )
+        return None
+    if frame.started or frame.ended:
+        # Started by a tool, hook or guardrail. With no way to act, it is only a model call.
+        if is_instrumented(agent) or agent.tools or agent.handoffs or agent.mcp_servers:
+            frame.app.refuse(
+                [
+                    f"agent {agent.name!r} was run from inside another; give it with as_tool"
+                ]
+            )
+        return None
+    frame.started, frame.interrupted = True, False
+    if frame.nested:
+        frame.refuse(
+            f"agent {agent.name!r} is a tool with its own {option}, which stores no taint"
+            for option in _HISTORY_OPTIONS
+            if options.get(option) is not None
+        )
+    config = options.get("run_config") or {}
+    settings = (
+        RunConfig(**config) if isinstance(config, dict) else config
+    ).model_settings
+    frame.refuse(settings_bypasses("the run", settings))
+    instrument(agent)
+    options["hooks"] = _Hooks(frame, options.get("hooks") or RunHooks(), streaming)
+    return frame
+
+
+async def _cleared_events(
+    frame: Frame, result: RunResultStreaming
+) -> AsyncIterator[StreamEvent]:
+    """A callee's events for `on_stream`. Once one is denied, the callee works on in silence."""
+    async with events_of(result) as events:
+        async for event in events:
+            if frame.may_speak():
+                yield event
+    frame.interrupted = bool(result.interruptions)
+
+
+class _Hooks(RunHooks[Any]):
+    """Judges each model turn, and passes every event on to the app's own hooks."""
+
+    def __init__(self, frame: Frame, theirs: RunHooks[Any], streaming: bool) -> None:
+        self._frame = frame
+        self._theirs = theirs
+        self._streaming = streaming
+        for name in dir(RunHooks()):
+            if name.startswith("on_") and name not in vars(_Hooks):
+                setattr(self, name, getattr(theirs, name))
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[TResponseInputItem],
+    ) -> None:
+        self._frame.expect(agent.name)
+        if self._streaming:
+            # Events wait in a queue, and another agent may be acting when they are read.
+            self._frame.may_speak()
+        await self._theirs.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        response: ModelResponse,
+    ) -> None:
+        await self._theirs.on_llm_end(context, agent, response)
+        self._frame.refuse(
+            f"the provider ran {item.type!r} for agent {agent.name!r}"
+            for item in response.output
+            if item.type not in _LOCAL_OUTPUT
+        )
+        calls = []
+        for item in response.output:
+            if item.type == "function_call":
+                tools = self._frame.tools
+                # A deferred tool is called in a namespace of its own name.
+                bare = item.namespace in (None, "", item.name)
+                if tool := tools.get(
+                    item.name if bare else f"{item.namespace}.{item.name}"
+                ):
+                    calls.append(Call(item.call_id, *tool, item.arguments))
+        self._frame.plan(calls)
+
+    async def on_tool_start(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool
+    ) -> None:
+        if not is_guarded(tool):
+            self._frame.refuse(
+                [f"tool {tool.name!r} of agent {agent.name!r} has no guard on it"]
+            )
+        await self._theirs.on_tool_start(context, agent, tool)

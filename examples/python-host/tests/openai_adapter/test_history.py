@@ -1,0 +1,177 @@
+"""Stored history, reset, and the life of a conversation's sessions."""
+
+import asyncio
+
+import pytest
+from agents import (
+    OpenAIResponsesCompactionSession,
+    Runner,
+    SessionSettings,
+    SQLiteSession,
+    function_tool,
+)
+
+from highwater import Unguardable
+from highwater.openai_agents import GuardedRunner
+
+from .kit import ADA, SECRET, agent, call, codes, denied, heard, say
+
+
+@pytest.fixture
+async def tainted(guard, world, tmp_path):
+    """A session on disk in which the analyst has read RESTRICTED data."""
+    history = SQLiteSession("c1", tmp_path / "history.db")
+    analyst = world.agent("analyst", call("payroll"), "Noted")
+    await GuardedRunner(guard, analyst, channel="chat").run(
+        "Go", **ADA, session=history
+    )
+    yield history
+    history.close()
+
+
+async def test_agents_that_share_a_session_share_taint(make_guard, world, tainted):
+    sales = world.agent("sales", call("web_search"), "Done")
+    runner = GuardedRunner(make_guard(), sales, channel="chat")
+    await runner.run("Search", user="ada", conversation="other", session=tainted)
+    assert heard(sales)[0] == SECRET
+    assert codes(sales) == [None, "write_down"]
+    assert "highwater" not in repr(sales.model.last_call.input)
+
+
+async def test_history_above_an_agents_ceiling_never_reaches_it(guard, world, tainted):
+    intern = world.agent("intern")
+    with denied("ceiling"):
+        await GuardedRunner(guard, intern, channel="chat").run(
+            "Hi", **ADA, session=tainted
+        )
+    assert not intern.model.calls
+
+
+async def test_a_clean_write_after_a_tainted_one_hides_nothing(guard, world, tainted):
+    scratch = SQLiteSession("scratch")
+    runner = GuardedRunner(guard, world.agent("intern", "Hello"), channel="chat")
+    await runner.run("Hi", **ADA, session=scratch)
+    await tainted.add_items(await scratch.get_items())
+    with denied("ceiling"):
+        await runner.run("Hi", **ADA, session=tainted)
+
+
+async def test_undo_and_a_window_of_recent_items_keep_the_taint(guard, world, tainted):
+    await tainted.pop_item()
+    tainted.session_settings = SessionSettings(limit=1)
+    runner = GuardedRunner(guard, world.agent("sales", "Hello"), channel="chat")
+    assert (
+        runner.label(await runner.run("Hi", **ADA, session=tainted))["taint"]
+        == "RESTRICTED"
+    )
+
+
+async def test_another_user_can_neither_read_nor_reset_the_history(
+    guard, world, tainted
+):
+    runner = GuardedRunner(guard, world.agent("analyst"), channel="chat")
+    with denied("conversation_conflict"):
+        await runner.run("Hi", user="bo", conversation="c1", session=tainted)
+    with denied("reset_forbidden"):
+        await runner.reset(user="bo", conversation="c1", session=tainted)
+    assert SECRET in repr(await tainted.get_items())
+
+
+@pytest.mark.parametrize("kept_in", ["session", "list", "provider"])
+async def test_history_without_a_label_is_never_taken_for_public(guard, world, kept_in):
+    history = SQLiteSession("old")
+    old = await Runner.run(agent("before", SECRET), "Go", session=history)
+    given = {
+        "session": {"input": "Hi", "session": history},
+        "list": {"input": old.to_input_list()},
+        "provider": {"input": "Hi", "previous_response_id": "resp_1"},
+    }[kept_in]
+    sales = world.agent("sales", "Hello")
+    with pytest.raises(Unguardable, match="no stored taint"):
+        await GuardedRunner(guard, sales, channel="chat").run(**given, **ADA)
+    assert not sales.model.calls
+    runner = GuardedRunner(guard, sales, channel="chat", unlabelled="CONFIDENTIAL")
+    assert runner.label(await runner.run(**given, **ADA))["taint"] == "CONFIDENTIAL"
+
+
+@pytest.mark.parametrize(
+    "damage", [{"taint": "public"}, {"taint": None}, {"version": 2}]
+)
+async def test_a_damaged_label_is_refused(guard, damage):
+    runner = GuardedRunner(guard, agent("sales", "Hello"), channel="chat")
+    label = runner.label(await runner.run("Hi", **ADA))
+    with pytest.raises(ValueError, match="label is damaged"):
+        await runner.run("Hi", **ADA, label=label | damage)
+
+
+async def test_a_session_that_the_provider_rewrites_is_refused(guard):
+    history = OpenAIResponsesCompactionSession("c1", SQLiteSession("c1"))
+    runner = GuardedRunner(guard, agent("sales"), channel="chat")
+    with pytest.raises(Unguardable, match="OpenAIResponsesCompactionSession"):
+        await runner.run("Hi", **ADA, session=history)
+
+
+async def test_reset_erases_the_history_and_is_no_tool(guard, world, tainted, is_open):
+    analyst = world.agent("analyst", call("web_search"), "Found")
+    runner = GuardedRunner(guard, analyst, channel="blog")
+    await runner.reset(**ADA, session=tainted)
+    assert not is_open()
+    result = await runner.run("Search", **ADA, session=tainted)
+    assert (result.final_output, heard(analyst)) == ("Found", ["ok"])
+    offered = [tool.name for tool in analyst.model.last_call.tools]
+    assert offered == [tool.name for tool in world.tools]
+
+
+async def test_a_tool_cannot_reset(guard, tainted):
+    @function_tool(failure_error_function=lambda _, error: str(error))
+    async def wiki():
+        await runner.reset(**ADA, session=tainted)
+
+    analyst = agent("analyst", call("wiki"), "Done", tools=[wiki])
+    runner = GuardedRunner(guard, analyst, channel="chat")
+    await runner.run("Forget", **ADA, session=tainted)
+    assert "only the user resets" in heard(analyst)[-1]
+    assert SECRET in repr(await tainted.get_items())
+
+
+async def test_a_run_in_flight_cannot_write_back_what_a_reset_erased(
+    guard, tainted, is_open
+):
+    thinking, erased = asyncio.Event(), asyncio.Event()
+
+    async def think(_):
+        thinking.set()
+        await erased.wait()
+        return [say(SECRET)]
+
+    runner = GuardedRunner(guard, agent("analyst", think), channel="chat")
+    run = asyncio.create_task(runner.run("Again", **ADA, session=tainted))
+    await thinking.wait()
+    await runner.reset(**ADA, session=tainted)
+    erased.set()
+    with denied("unknown_session"):
+        await run
+    assert await tainted.get_items() == []
+    assert not is_open()
+
+
+async def test_a_conversation_is_closed_when_its_last_run_ends(guard, is_open):
+    thinking, go_on = asyncio.Event(), asyncio.Event()
+
+    async def think(_):
+        thinking.set()
+        await go_on.wait()
+        return [say("Slow")]
+
+    sales = agent("sales", think, "Quick", RuntimeError("model down"))
+    runner = GuardedRunner(guard, sales, channel="chat")
+    slow = asyncio.create_task(runner.run("One", **ADA))
+    await thinking.wait()
+    await runner.run("Two", **ADA)
+    assert is_open()
+    go_on.set()
+    assert (await slow).final_output == "Slow"
+    assert not is_open()
+    with pytest.raises(RuntimeError, match="model down"):
+        await runner.run("Three", **ADA)
+    assert not is_open()
