@@ -78,6 +78,7 @@ var opSpecs = [...]opSpec{
 	{name: "configure", op: policy.OpConfigure, required: fPolicy},
 	{name: "register", op: policy.OpRegister, required: fCertificate},
 	{name: "revoke", op: policy.OpRevoke, required: fAgent, optional: fThrough},
+	{name: "lookup", op: policy.OpLookup, required: fTool},
 	{name: "version", local: version},
 	{name: "parse", optional: fPolicy | fCertificate, local: parse},
 }

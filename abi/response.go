@@ -74,6 +74,9 @@ func (w *writer) decision(d *policy.Decision) {
 	if d.Chain != nil {
 		o.chain(d.Chain)
 	}
+	if d.Tool != nil {
+		o.key("tool").tool(*d.Tool)
+	}
 	if d.Checks != nil {
 		o.key("checks").checks(d.Checks)
 	}

@@ -30,6 +30,7 @@ type Decision struct {
 	Results                      []Verdict
 	Checks                       []Check
 	Chain                        *ChainRecord
+	Tool                         *Tool
 	Audit                        *Audit
 	Envelope                     *Envelope // for the host to sign
 	Receipt                      *Receipt  // for the host to sign

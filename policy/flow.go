@@ -41,12 +41,21 @@ func (g *Guard) batch(s *session, calls []Call) *denial {
 func (g *Guard) checkTool(s *session, name []byte, recipients [][]byte) (Level, *denial) {
 	tool := g.rules.tools[string(name)]
 	if g.fails(UnknownTool, s.agent, tool == nil) {
-		return 0, unlisted(UnknownTool, s, "tool", name)
+		return 0, unlisted(UnknownTool, "tool", name)
 	}
 	if no := g.checkLeaving(s, tool, recipients); no != nil {
 		return 0, no
 	}
 	return tool.returns, g.checkCeiling(s, tool.returns)
+}
+
+// lookup tells a host how the policy in force describes a tool.
+func (g *Guard) lookup(name []byte) *denial {
+	if g.fails(UnknownTool, nil, g.rules.tools[string(name)] == nil) {
+		return unlisted(UnknownTool, "tool", name)
+	}
+	g.decision.Tool = new(g.rules.source.Tools[string(name)])
+	return nil
 }
 
 func (g *Guard) output(s *session, r *Request) *denial {
@@ -55,7 +64,7 @@ func (g *Guard) output(s *session, r *Request) *denial {
 	}
 	channel := g.rules.channels[string(r.Channel)]
 	if g.fails(UnknownChannel, s.agent, channel == nil) {
-		return unlisted(UnknownChannel, s, "channel", r.Channel)
+		return unlisted(UnknownChannel, "channel", r.Channel)
 	}
 	return g.checkLeaving(s, channel, r.Recipients)
 }

@@ -73,6 +73,8 @@ func (g *Guard) route(r *Request) *denial {
 		return g.open(r)
 	case OpAccept:
 		return g.accept(r)
+	case OpLookup:
+		return g.lookup(r.Tool)
 	}
 
 	s := g.sessions.find(r.Session)

@@ -168,8 +168,8 @@ func messageAcrossHosts(s, to *session) *denial {
 	return deny(NotAllowed, s.String(), " and ", to.String(), " are on different hosts; only an envelope or a receipt carries taint between them")
 }
 
-func unlisted(code Code, s *session, kind string, name []byte) *denial {
-	return deny(code, s.String(), " asked for ", kind, " ", show(string(name)), ", which the policy does not list; add it under ", kind, "s")
+func unlisted(code Code, kind string, name []byte) *denial {
+	return deny(code, "the policy does not list the ", kind, " ", show(string(name)), ", so no agent may use it; add it under ", kind, "s")
 }
 
 func incapable(a *agent, to *destination) *denial {

@@ -24,6 +24,7 @@ const (
 	OpAccept
 	OpAnswer
 	OpReceive
+	OpLookup
 )
 
 // Request holds the fields of docs/abi.md; those that its operation does not

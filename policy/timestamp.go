@@ -1,9 +1,8 @@
 package policy
 
-import (
-	"strconv"
-	"time"
-)
+import "strconv"
+
+// The calendar is worked out here because package time would add 100 KB to the module.
 
 // Lifetime returns the Unix milliseconds from which, and up to which, the
 // certificate is valid. The error names the field that is not RFC 3339.
@@ -24,8 +23,7 @@ func badTime(field, text string) *Verdict {
 }
 
 // parseTime reads RFC 3339 and drops what is finer than a millisecond.
-// time.Parse would refuse a leap second or a lower-case "t", and accept a
-// one-digit hour, a comma before the fraction and an offset of 24 hours.
+// A leap second counts as the second after it.
 func parseTime(s string) (ms int64, ok bool) {
 	const shape = "0000-00-00T00:00:00"
 	if len(s) <= len(shape) || !hasShape(s[:len(shape)], shape) {
@@ -34,8 +32,8 @@ func parseTime(s string) (ms int64, ok bool) {
 	zone := s[len(shape):]
 	if zone[0] == '.' {
 		end := 1
-		for scale := 100; end < len(zone) && isDigit(zone[end]); end, scale = end+1, scale/10 {
-			ms += int64(number(zone[end:end+1]) * scale)
+		for scale := int64(100); end < len(zone) && isDigit(zone[end]); end, scale = end+1, scale/10 {
+			ms += number(zone[end:end+1]) * scale
 		}
 		if end == 1 {
 			return 0, false
@@ -49,7 +47,7 @@ func parseTime(s string) (ms int64, ok bool) {
 		if hours > 23 || minutes > 59 {
 			return 0, false
 		}
-		offset := int64(hours*60+minutes) * 60_000
+		offset := (hours*60 + minutes) * 60_000
 		if zone[0] == '+' {
 			offset = -offset
 		}
@@ -57,13 +55,27 @@ func parseTime(s string) (ms int64, ok bool) {
 	default:
 		return 0, false
 	}
-	month, day := time.Month(number(s[5:7])), number(s[8:10])
+	year, month, day := number(s[:4]), number(s[5:7]), number(s[8:10])
 	hour, minute, second := number(s[11:13]), number(s[14:16]), number(s[17:19])
-	date := time.Date(number(s[:4]), month, day, 0, 0, 0, 0, time.UTC)
-	if date.Month() != month || date.Day() != day || hour > 23 || minute > 59 || second > 60 {
+	days := daysBefore(year, month) + day - 1
+	if month < 1 || month > 12 || day < 1 || days >= daysBefore(year, month+1) || hour > 23 || minute > 59 || second > 60 {
 		return 0, false
 	}
-	return date.UnixMilli() + int64(hour*3600+minute*60+second)*1000 + ms, true
+	return days*msPerDay + (hour*3600+minute*60+second)*1000 + ms, true
+}
+
+const msPerDay = 86_400_000
+
+// daysBefore counts from 1970 to the first of a month; month 13 is the next January.
+func daysBefore(year, month int64) int64 {
+	// Years that start in March end with their leap day. Adding a whole
+	// 400-year cycle keeps the year positive.
+	year, month = year+400, month-3
+	if month < 0 {
+		year, month = year-1, month+12
+	}
+	const daysTo1970 = 719_468 + 146_097
+	return year*365 + year/4 - year/100 + year/400 + (153*month+2)/5 - daysTo1970
 }
 
 // hasShape matches s to a shape in which 0 is any digit and a letter is of either case.
@@ -81,11 +93,29 @@ func hasShape(s, shape string) bool {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func number(digits string) (n int) {
+func number(digits string) (n int64) {
 	for i := range len(digits) {
-		n = n*10 + int(digits[i]-'0')
+		n = n*10 + int64(digits[i]-'0')
 	}
 	return n
 }
 
-func formatTime(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.RFC3339Nano) }
+// formatTime writes a time from 1970 on as RFC 3339, in UTC, with a fraction only if it has one.
+func formatTime(ms int64) string {
+	days := ms / msPerDay
+	year, month := 1970+days/366, int64(1)
+	for daysBefore(year+1, 1) <= days {
+		year++
+	}
+	for daysBefore(year, month+1) <= days {
+		month++
+	}
+	b := strconv.AppendInt(make([]byte, 0, 24), year, 10)
+	for i, n := range [...]int64{month, days - daysBefore(year, month) + 1, ms / 3_600_000 % 24, ms / 60_000 % 60, ms / 1000 % 60} {
+		b = append(b, "--T::"[i], byte('0'+n/10), byte('0'+n%10))
+	}
+	if n := ms % 1000; n != 0 {
+		b = append(b, '.', byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
+	}
+	return string(append(b, 'Z'))
+}

@@ -1,0 +1,10 @@
+// Package host guards AI agents that call other agents. It runs Highwater's
+// policy module on wazero, and gets every verdict from it.
+//
+// Load a [Guard], open a [Session] for each conversation, and ask the session
+// before each tool call, delegation and output. A nil error is the only allow.
+// Any other is a [*Denial], and means: do not do it, do not show it.
+//
+// Everything here is safe for concurrent use. Decisions take microseconds and
+// cannot be interrupted, so they take no context.
+package host

@@ -1,0 +1,62 @@
+package document
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Project holds the paths of a project folder's files.
+type Project struct {
+	Policy       string
+	Revocations  string // or ""
+	Certificates []string
+}
+
+// FindProject lists the files of the project in dir.
+func FindProject(dir string) (p Project, err error) {
+	if p.Policy, err = Find(dir, "policy"); err != nil {
+		return p, err
+	}
+	if p.Policy == "" {
+		return p, fmt.Errorf("%s has no policy.yaml or policy.json; highwater init writes one", dir)
+	}
+	if p.Revocations, err = Find(dir, "revocations"); err != nil {
+		return p, err
+	}
+	if p.Certificates, err = list(filepath.Join(dir, "agents")); errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return p, err
+}
+
+// Find returns the one document in dir whose name, less its extension, is stem, or "".
+func Find(dir, stem string) (string, error) {
+	paths, err := list(dir)
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		return !strings.EqualFold(filepath.Base(path), stem+filepath.Ext(path))
+	})
+	switch {
+	case err != nil || len(paths) == 0:
+		return "", err
+	case len(paths) > 1:
+		return "", fmt.Errorf("there are both %s and %s; keep one", paths[0], paths[1])
+	}
+	return paths[0], nil
+}
+
+// list passes over hidden files, which editors and macOS leave beside real ones.
+func list(dir string) (paths []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) && name[0] != '.' {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths, err
+}

@@ -1,0 +1,63 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func readYAML(text []byte) (any, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var first, second yaml.Node
+	if err := decoder.Decode(&first); err != nil {
+		return nil, err
+	}
+	if err := decoder.Decode(&second); err == nil {
+		return nil, fmt.Errorf("line %d: a second document begins; keep one in each file", second.Line)
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return fromYAML(first.Content[0], 0)
+}
+
+func fromYAML(node *yaml.Node, depth int) (any, error) {
+	switch {
+	case depth > maxNesting:
+		return nil, errNesting
+	case node.Kind == yaml.AliasNode:
+		return nil, fmt.Errorf("line %d: aliases are not allowed; write the value out", node.Line)
+	case node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null":
+		return nil, nil
+	case node.Kind == yaml.ScalarNode:
+		return node.Value, nil
+	}
+	items := make([]any, len(node.Content))
+	for i, child := range node.Content {
+		var err error
+		if items[i], err = fromYAML(child, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	if node.Kind == yaml.SequenceNode {
+		return items, nil
+	}
+	table := make(map[string]any, len(items)/2)
+	for i := 0; i < len(items); i += 2 {
+		key := node.Content[i]
+		if key.Kind != yaml.ScalarNode {
+			return nil, fmt.Errorf("line %d: a key must be a name", key.Line)
+		}
+		if _, taken := table[key.Value]; taken {
+			return nil, repeated(key.Line, key.Value)
+		}
+		table[key.Value] = items[i+1]
+	}
+	return table, nil
+}
+
+func repeated(line int, key string) error {
+	return fmt.Errorf("line %d: the key %q is given twice", line, key)
+}

@@ -1,0 +1,98 @@
+// Package engine runs the module on wazero: bytes in, bytes out.
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+)
+
+// Module is compiled code. It is safe for concurrent use and lasts as long as the process.
+type Module struct {
+	SHA256   string
+	runtime  wazero.Runtime
+	compiled wazero.CompiledModule
+}
+
+var (
+	compiling sync.Mutex
+	modules   = map[string]*Module{}
+)
+
+// DefaultCacheDir returns the user's own place for compiled code, or "" if there is none.
+func DefaultCacheDir() string {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "highwater", "wazero")
+}
+
+// Compile compiles wasm, once for the process, unless its SHA-256 is not the
+// pin: hex digits, or a line of sha256sum. An empty cacheDir turns the disk cache off.
+func Compile(wasm []byte, pin, cacheDir string) (*Module, error) {
+	raw := sha256.Sum256(wasm)
+	sum := hex.EncodeToString(raw[:])
+	if words := strings.Fields(pin); len(words) == 0 || !strings.EqualFold(words[0], sum) {
+		return nil, fmt.Errorf("the module's SHA-256 is %s, but the pin is %q", sum, strings.TrimSpace(pin))
+	}
+
+	compiling.Lock()
+	defer compiling.Unlock()
+	if m := modules[sum]; m != nil {
+		return m, nil
+	}
+	cache := openCache(cacheDir)
+	m, err := compile(wasm, cache)
+	if err != nil && cache != nil {
+		m, err = compile(wasm, nil) // a damaged or full cache only costs time
+	}
+	if err != nil {
+		return nil, fmt.Errorf("compiling the module: %w", err)
+	}
+	m.SHA256, modules[sum] = sum, m
+	return m, nil
+}
+
+// openCache returns nil unless dir is the user's alone: it holds native code.
+func openCache(dir string) wazero.CompilationCache {
+	if dir == "" || os.MkdirAll(dir, 0o700) != nil {
+		return nil
+	}
+	if info, err := os.Stat(dir); err != nil || !isPrivate(info) {
+		return nil
+	}
+	cache, err := wazero.NewCompilationCacheWithDir(dir)
+	if err != nil {
+		return nil
+	}
+	return cache
+}
+
+func compile(wasm []byte, cache wazero.CompilationCache) (*Module, error) {
+	// WithCloseOnContextDone would make each call two or three times as slow.
+	// The module bounds the work of a request instead.
+	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
+	if cache != nil {
+		config = config.WithCompilationCache(cache)
+	}
+	ctx := context.Background()
+	m := &Module{runtime: wazero.NewRuntimeWithConfig(ctx, config)}
+	_, err := wasi_snapshot_preview1.Instantiate(ctx, m.runtime)
+	if err == nil {
+		m.compiled, err = m.runtime.CompileModule(ctx, wasm)
+	}
+	if err != nil {
+		_ = m.runtime.Close(ctx)
+		return nil, err
+	}
+	return m, nil
+}
