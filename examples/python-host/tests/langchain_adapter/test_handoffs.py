@@ -72,6 +72,16 @@ def test_endless_back_and_forth_ends_at_the_invocation_limit(make_guard, policy,
     assert results(state) == ["Now billing", "Now triage"] * 4 + ["limit"]
 
 
+def test_a_model_that_ignores_the_limit_ends_the_run(make_guard, policy, drive):
+    policy["limits"] = {"invocations": 2}
+    graph = swarm(
+        agent("triage", *[["to_billing"]] * 50, hands_to=["billing"]),
+        agent("billing", *[["to_triage"]] * 50, hands_to=["triage"]),
+    )
+    with denied("limit"):
+        drive.invoke(guarded(make_guard(), graph))
+
+
 def test_a_hand_back_from_a_revoked_agent_ends_the_run(guard, drive):
     def revoke(state):
         guard.revoke("billing")

@@ -1,5 +1,9 @@
 """The stored taint, within one process."""
 
+import contextvars
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from langchain.tools import tool
 from langchain_core.messages import RemoveMessage
@@ -124,3 +128,60 @@ def test_an_unreadable_record_is_a_denial(guard, drive, text):
 def test_a_run_needs_a_thread_and_a_user(guard, drive, name):
     with pytest.raises(ValueError, match=name):
         drive.invoke(guarded(guard, SALES), **{name: None})
+
+
+def test_a_tool_cannot_reset(guard, drive):
+    @tool
+    def wiki():
+        """Tries to wash the thread."""
+        app.reset(kit.config())
+
+    sales = agent("sales", ["crm_query"], ["wiki"], ["web_search"], tools=[wiki])
+    app = guarded(guard, sales)
+    assert results(drive.invoke(app))[1:] == ["unguardable", "write_down"]
+
+
+def test_a_run_that_outlives_a_reset_elsewhere_restores_its_taint(make_guard, drive):
+    saver = InMemorySaver()
+    other = guarded(make_guard(), SALES, saver)
+
+    def reset_elsewhere(_):
+        contextvars.Context().run(other.reset, kit.config())
+        return "Done"
+
+    sales = agent("sales", ["crm_query"], reset_elsewhere)
+    args = kit.as_input("Hi"), kit.config()
+    drive.call(guarded(make_guard(), sales, saver), "invoke", *args, durability="sync")
+    assert stored_taint(saver) == "CONFIDENTIAL"
+
+
+def test_an_overlapping_run_reads_just_before_the_checkpoint_loads(guard, drive):
+    started, loading, has_read, ended = (threading.Event() for _ in range(4))
+
+    class Racing(InMemorySaver):
+        def get_tuple(self, config):
+            if started.is_set() and not loading.is_set():
+                loading.set()
+                assert has_read.wait(30)
+            return super().get_tuple(config)
+
+    def read(_):
+        started.set()
+        assert loading.wait(30)
+        return ["crm_query"]
+
+    def linger(_):
+        if not has_read.is_set():
+            has_read.set()
+            assert ended.wait(30)
+        return "Done"
+
+    graph = kit.pipeline(agent("a", read, "Ok", ["web_search"]), agent("b", linger))
+    app = guarded(guard, graph, Racing(), agent="sales")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(app.invoke, kit.as_input("Hi"), kit.config(), durability="sync")
+        assert started.wait(30)
+        try:
+            assert results(drive.invoke(app)) == [f"deal-{SECRET}", "write_down"]
+        finally:
+            ended.set()

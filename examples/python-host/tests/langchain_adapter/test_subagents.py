@@ -6,10 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain.agents.middleware import ToolRetryMiddleware
+from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware
 from langchain.tools import ToolRuntime, tool
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from highwater import Denied
 from highwater.langchain import current_session
@@ -129,23 +130,29 @@ def test_the_caller_keeps_the_higher_of_two_callees(guard, drive, last):
 
         return agent(name, start, finish)
 
+    class Endings(AgentMiddleware):
+        def wrap_tool_call(self, request, handler):
+            return self.note(handler(request))
+
+        async def awrap_tool_call(self, request, handler):
+            return self.note(await handler(request))
+
+        def note(self, result):
+            seen.append(result.text)
+            first_ended.set()
+            return result
+
+    seen = []
     sales = agent(
         "sales",
         ["ask_a", "ask_b"],
         ["wiki"],
         asks=[callee("a", "payroll"), callee("b", "crm_query")],
         tools=[kit.whoami],
+        middleware=[Endings()],
     )
-
-    class Updates(list):
-        def append(self, update):
-            self.extend(update.get("tools", {}).get("messages", []))
-            if self:
-                first_ended.set()
-
-    seen = drive.stream(guarded(guard, sales), Updates(), stream_mode="updates")
-    first = "b" if last == "a" else "a"
-    assert [m.text for m in seen] == [first, last, "sales RESTRICTED"]
+    drive.invoke(guarded(guard, sales))
+    assert seen == ["b" if last == "a" else "a", last, "sales RESTRICTED"]
 
 
 @pytest.mark.parametrize("ending", [kit.echo, _throw])
@@ -208,3 +215,33 @@ def test_data_above_the_roots_ceiling_ends_the_run(guard, drive):
             drive.invoke(app)
     drive.call(app, "reset", kit.config())
     assert drive.call(app, "get_state", kit.config()).values == {}
+
+
+def test_a_subagent_with_a_memory_keeps_its_taint(make_guard, drive):
+    script = ["payroll"], "Noted", ["web_search"]
+    analyst, saver = agent("analyst", *script, checkpointer=True), InMemorySaver()
+    sales = agent("sales", ["ask_analyst"], "Ok", ["ask_analyst"], asks=[analyst])
+    drive.invoke(guarded(make_guard(), sales, saver))
+    answer = results(drive.invoke(guarded(make_guard(), sales, saver)))[-1]
+    assert SECRET in answer
+    assert "write_down" in answer
+
+
+def test_a_resumed_callee_is_judged_at_the_threads_taint(guard, drive):
+    """The paused callee saw less, but only the conversation's taint is stored."""
+    started = threading.Event()
+
+    def wait(_):
+        started.set()
+        return ["wiki"]
+
+    def read(_):
+        assert started.wait(30)
+        return ["payroll"]
+
+    team = [agent("a", read), agent("support", wait, tools=[kit.ask_human])]
+    app = guarded(guard, agent("sales", ["ask_a", "ask_support"], asks=team))
+    assert "__interrupt__" in drive.invoke(app)
+    state = drive.invoke(app, Command(resume="yes"))
+    assert results(state) == [f"Done: salary-{SECRET}", "ceiling"]
+    assert RAN == ["payroll"]

@@ -67,6 +67,9 @@ FAULTS = {
     "'wiki' of agent 'sales' refers to a graph": lambda: agent(
         "sales", tools=[kit.subagent_tool("wiki", agent("a"))]
     ),
+    "'shell' of agent 'sales' runs no guarded agent": lambda: agent(
+        "sales", tools=[shell], subagents={"shell": pipeline(lambda _: None)}
+    ),
     "lists 'typo'": lambda: agent("sales", subagents={"typo": agent("a")}),
     "'ToolRetryMiddleware' of": lambda: bare(middleware=[ToolRetryMiddleware(), *OURS]),
     "'ModelRetryMiddleware' of": lambda: bare(

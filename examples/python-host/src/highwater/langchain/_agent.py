@@ -13,6 +13,7 @@ from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from .._errors import Denied
 from .._guard import Guard
 from ._scope import KEY, Scope
 from ._tripwire import task_of
@@ -40,9 +41,8 @@ class Agent:
 
     def admit(self, scope: Scope, request: ToolCallRequest) -> None:
         """Raises the denial of a call, judging its whole turn if it is the first."""
-        guard, config = scope.run.guard, request.runtime.config
-        graph = task_of(config).rpartition("|")[0]
-        step = config["metadata"]["langgraph_step"]
+        guard = scope.run.guard
+        graph, step = _turn_of(request)
         with scope.lock:
             turn = scope.turns.get(graph)
             if turn is None or turn.step != step:
@@ -90,6 +90,19 @@ class Agent:
         leaves = any(isinstance(p, Command) and p.graph and p.goto for p in parts)
         if leaves and name not in self.handoffs:
             refuse(guard, f"tool {name!r} hands off, but is not listed in `handoffs`")
+
+
+def ignores_limit(scope: Scope, request: ToolCallRequest, error: Exception) -> bool:
+    """Whether the model is past the invocation limit, and was told in an earlier turn."""
+    if not isinstance(error, Denied) or error.code != "limit":
+        return False
+    graph, step = _turn_of(request)
+    return scope.told_of_limit.setdefault(graph, step) != step
+
+
+def _turn_of(request: ToolCallRequest) -> tuple[str, int]:
+    config = request.runtime.config
+    return task_of(config).rpartition("|")[0], config["metadata"]["langgraph_step"]
 
 
 def _call(request: ToolCallRequest) -> ToolCall:

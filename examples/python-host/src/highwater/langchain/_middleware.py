@@ -14,7 +14,7 @@ from langgraph.types import Command
 
 from .._errors import Denied, Unguardable
 from .._guard import Guard
-from ._agent import Agent
+from ._agent import Agent, ignores_limit
 from ._unguardable import hosted_tools, refuse
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -158,6 +158,8 @@ class HighwaterInner(Middleware):
                 self.agent.check_result(scope.run.guard, request, result)
                 return result
         except (Denied, Unguardable) as error:
+            if ignores_limit(scope, request, error):
+                raise
             return _refusal(request, error)
         finally:
             scope.run.push()
@@ -175,6 +177,8 @@ class HighwaterInner(Middleware):
                 self.agent.check_result(scope.run.guard, request, result)
                 return result
         except (Denied, Unguardable) as error:
+            if ignores_limit(scope, request, error):
+                raise
             return _refusal(request, error)
         finally:
             await scope.run.apush()

@@ -32,8 +32,10 @@ class Run:
         self.thread = thread
         self.tripwire = Tripwire(guard)
         self.routes = {k: dict(v) for k, v in loaded.routes.items()} if loaded else {}
-        # What another worker has read on this thread since the run began.
+        # What other runs have read on this thread since this one began.
         self.elsewhere = Level.PUBLIC
+        # Until the run has acted, any rise in the record is another run's doing.
+        self.has_acted = False
         self._stored: Record | None = None
         self._channel = channel
         self._recipients = recipients
@@ -95,6 +97,7 @@ class Run:
                 conversation=self.thread.id,
                 stored_user=stored.user,
             )
-        if stored.taint > self.root.conversation_taint:
+        known = self.root.conversation_taint if self.has_acted else self.root.taint
+        if stored.taint > known:
             self.elsewhere = max(self.elsewhere, stored.taint)
             self.root.observe(stored.taint)

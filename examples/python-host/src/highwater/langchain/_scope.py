@@ -43,6 +43,8 @@ class Scope:
         self.run = run
         # The latest model turn of each running agent, by its checkpoint namespace.
         self.turns: dict[str, Turn] = {}
+        # The step at which each of them was first told of the invocation limit.
+        self.told_of_limit: dict[str, int] = {}
         self.lock = threading.RLock()
         self._name = name
         self._task = task
@@ -134,6 +136,7 @@ class Scope:
         return self._seen
 
     def _share(self, path: Path) -> Session:
+        self.run.has_acted = True
         session = self._open(path)
         session.observe(self._shared_taint())
         return session

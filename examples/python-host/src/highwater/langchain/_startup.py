@@ -52,7 +52,7 @@ class Survey:
             if isinstance(node.bound, ToolNode):
                 tools = ", ".join(node.bound.tools_by_name)
                 yield f"node {name!r} runs tools ({tools}) outside a guarded agent"
-            for nested in (*node.subgraphs, *_graphs_in(node.bound)):
+            for nested in _nested(node):
                 yield from self.graph(nested, f"node {name!r}")
 
     def _agent(self, graph: Graph, agent: Agent) -> Iterator[str]:
@@ -70,8 +70,12 @@ class Survey:
         for name, tool in tool_node.tools_by_name.items():
             where = f"tool {name!r} of agent {agent.id!r}"
             if name in agent.subagents:
-                for subagent in (*agent.subagents[name], *_graphs_in(tool)):
+                graphs = [*agent.subagents[name], *_graphs_in(tool)]
+                for subagent in graphs:
                     yield from self.graph(subagent, f"the subagent of {where}")
+                invokes = graphs and all(_has_agent(each) for each in graphs)
+                if not invokes and not self._guard.has_tool(name):
+                    yield f"{where} runs no guarded agent, so the policy must list it"
             elif any(_graphs_in(tool)):
                 yield f"{where} refers to a graph, but is not listed in `subagents`"
             elif name not in agent.handoffs and not self._guard.has_tool(name):
@@ -80,6 +84,17 @@ class Survey:
             yield f"agent {agent.id!r} lists {name!r}, but has no such tool"
         for receiver in agent.handoffs.values():
             yield from self.certificate(receiver)
+
+
+def _has_agent(graph: object, above: tuple[object, ...] = ()) -> bool:
+    if not isinstance(graph, CompiledStateGraph) or graph in above:
+        return False
+    nested = (each for node in graph.nodes.values() for each in _nested(node))
+    return bool(agent_of(graph)) or any(_has_agent(g, (*above, graph)) for g in nested)
+
+
+def _nested(node: Any) -> list[object]:
+    return [*node.subgraphs, *_graphs_in(node.bound)]
 
 
 def _order(agent: Agent, handler: object) -> Iterator[str]:

@@ -38,6 +38,7 @@ def hosted_tools(
         getattr(unbound, "model_kwargs", None),
         getattr(unbound, "extra_body", None),
     )
+    found = [place for place in places if isinstance(place, Mapping)]
     for name in _HOSTED_SETTINGS:
-        if any(place and place.get(name) not in (None, []) for place in places):
+        if any(place.get(name) not in (None, []) for place in found):
             yield f"the model of agent {agent!r} sets {name!r}, for provider-hosted tools"
