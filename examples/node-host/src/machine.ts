@@ -6,6 +6,7 @@ import { Refusal, type Response } from "./messages.js";
 import { Module } from "./module.js";
 
 const MIN_JOURNAL_BYTES = 1 << 20;
+const JOURNAL_PER_SNAPSHOT = 4; // in bytes; it spreads the cost of a large snapshot over many decisions
 
 /** The module, with enough kept outside it to rebuild its state after a trap. */
 export class Machine {
@@ -34,7 +35,7 @@ export class Machine {
   /** The whole state. Throws as `send` does. */
   snapshot(): Uint8Array {
     this.#snapshot = this.#module.snapshot().slice();
-    this.#maxChanges = Math.max(this.#snapshot.length, MIN_JOURNAL_BYTES);
+    this.#maxChanges = Math.max(JOURNAL_PER_SNAPSHOT * this.#snapshot.length, MIN_JOURNAL_BYTES);
     this.#changes.clear();
     return this.#snapshot;
   }

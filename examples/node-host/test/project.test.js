@@ -21,7 +21,7 @@ function load(t, changes) {
 }
 
 const eachFile = (change) => Object.fromEntries(Object.entries(CLEAN).map(([name, text]) => [name, change(text)]));
-const revoking = (through) => ({ "revocations.yml": `- agent: b\n  through: ${through}\n` });
+const revoking = (through, agent = "b") => ({ "revocations.yml": `- agent: ${agent}\n  through: ${through}\n` });
 
 const SAME = {
   clean: {},
@@ -72,6 +72,7 @@ const REFUSED = {
     /revocations\.json: entry 1: through is required/,
   ],
   "a day that does not exist": [revoking("2026-02-30T00:00:00Z"), /not a time/],
+  "a bare date": [revoking("2026-02-01"), /not a time/],
   "a time without a zone": [revoking("2026-02-01T00:00:00"), /not a time/],
 };
 
@@ -80,8 +81,8 @@ for (const [name, [changes, message]] of Object.entries(REFUSED)) {
 }
 
 test("a revoked certificate is skipped", async (t) => {
-  for (const through of ["2026-01-15T00:00:00Z", "2026-01-15"]) {
-    const guard = await load(t, revoking(through));
+  for (const agent of ["b", '" b "']) {
+    const guard = await load(t, revoking("2026-01-15T00:00:00Z", agent));
     assert.deepEqual([guard.hasAgent("a"), guard.hasAgent("b")], [true, false]);
   }
 });
