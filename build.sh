@@ -12,11 +12,12 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -trimpath -buildvcs=false \
 	-ldflags='-s -w -buildid=' -o "$scratch/highwater.wasm" ./guest
-go run ./internal/pin "$scratch/highwater.wasm" >"$scratch/highwater.wasm.sha256"
+go run ./internal/finish "$scratch/highwater.wasm" >"$scratch/highwater.wasm.sha256"
 
 for file in highwater.wasm highwater.wasm.sha256; do
 	if [ "${1-}" != --check ]; then
-		cat "$scratch/$file" >"host/$file"
+		cp "$scratch/$file" "host/$file.new"
+		mv "host/$file.new" "host/$file"
 	elif ! cmp -s "$scratch/$file" "host/$file"; then
 		echo "host/$file differs from a rebuild; run ./build.sh and commit the result" >&2
 		exit 1

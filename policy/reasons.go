@@ -9,6 +9,8 @@ import (
 // would help. It decides nothing.
 
 // deny joins the parts of a reason. One call, where + would inline many, keeps the module small.
+//
+//go:noinline
 func deny(code Code, parts ...string) *denial {
 	return &denial{Code: code, Reason: strings.Join(parts, "")}
 }

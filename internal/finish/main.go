@@ -1,0 +1,42 @@
+// Finish is build.sh's last step. It shrinks a linked module in place (see
+// fold.go), checks its size and prints its SHA-256 as sha256sum would.
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+)
+
+const maxSize = 3_000_000
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 2 {
+		log.Fatal("usage: finish MODULE")
+	}
+	if err := finish(os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func finish(path string) error {
+	linked, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	module, err := fold(linked)
+	if err != nil {
+		return err
+	}
+	if err := sameMemory(linked, module); err != nil {
+		return err
+	}
+	if len(module) > maxSize {
+		return fmt.Errorf("the module is %d bytes, over the limit of %d", len(module), maxSize)
+	}
+	fmt.Printf("%x  %s\n", sha256.Sum256(module), filepath.Base(path))
+	return os.WriteFile(path, module, 0o644)
+}
