@@ -175,3 +175,13 @@ async def test_a_conversation_is_closed_when_its_last_run_ends(guard, is_open):
     with pytest.raises(RuntimeError, match="model down"):
         await runner.run("Three", **ADA)
     assert not is_open()
+
+
+async def test_observe_only_leaves_a_providers_session_as_it_is(make_guard):
+    history = OpenAIResponsesCompactionSession("c1", SQLiteSession("c1"))
+    runner = GuardedRunner(
+        make_guard(observe_only=True), agent("sales", "Hello"), channel="chat"
+    )
+    result = await runner.run("Hi", **ADA, session=history)
+    assert runner.label(result)["taint"] == "RESTRICTED"
+    assert ["highwater" in item for item in await history.get_items()] == [False, False]

@@ -124,7 +124,7 @@ class _ToolCheck:
                 frame.use_tool(call)
             except Denied as denial:
                 return ToolGuardrailFunctionOutput.reject_content(
-                    explain(denial), denial
+                    explain(denial), {"code": denial.code}
                 )
         return ToolGuardrailFunctionOutput.allow()
 

@@ -218,7 +218,21 @@ class GuardedRunner:
             app.refuse(
                 [f"agent {self._agent.name!r} was run from inside another; use as_tool"]
             )
-        labels = await self._labels(label, options)
+        history = options.get("session")
+        if history is not None and not _history.keeps_labels(history):
+            app.refuse(
+                [f"a {type(history).__name__} cannot store taint with its items"]
+            )
+            # Only an observe-only guard gets here. It leaves that session as it is.
+            history, taint = (
+                None,
+                max(Level(taint), app.level_of_unlabelled("its history")),
+            )
+        labels = [] if label is None else [label]
+        if history is not None and (
+            last := await _history.last_label(history, options.get("context"))
+        ):
+            labels.append(last)
         stored = max([Level(taint), *map(_history.level_of, labels)])
         turn = (
             _history.interrupted_turn(input, label)
@@ -250,10 +264,8 @@ class GuardedRunner:
                     frame.follow(
                         _route(root_id, app.id_of(agent.name), labels), "continued"
                     )
-                if options.get("session") is not None:
-                    options["session"] = _history.LabelledHistory(
-                        options["session"], frame, user
-                    )
+                if history is not None:
+                    options["session"] = _history.LabelledHistory(history, frame, user)
                 yield _Run(frame, user, agent or self._agent, input, options)
             except Denied:
                 raise
@@ -263,19 +275,6 @@ class GuardedRunner:
                 raise
             finally:
                 frame.end()
-
-    async def _labels(
-        self, label: Label | None, options: Mapping[str, Any]
-    ) -> list[Label]:
-        """The label that the caller gave, then the one on the session's last item."""
-        labels = [label]
-        if (history := options.get("session")) is not None:
-            if not _history.keeps_labels(history):
-                self._app.refuse(
-                    [f"a {type(history).__name__} cannot store taint with its items"]
-                )
-            labels.append(await _history.last_label(history, options.get("context")))
-        return [each for each in labels if each is not None]
 
 
 def _inside_a_run() -> bool:
