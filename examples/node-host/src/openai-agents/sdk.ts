@@ -1,0 +1,40 @@
+// What the adapter needs of the SDK and the SDK does not export. If a release moves any of it,
+// this import fails, and nothing runs unguarded.
+import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
+
+import type { Agent, AgentInputItem, FunctionTool, Handoff, RunState, Tool } from "@openai/agents";
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- the SDK's generics are invariant, and the guard ignores them */
+export type AnyAgent = Agent<any, any>;
+export type AnyHandoff = Handoff<any, any>;
+export type AnyTool = Tool<any>;
+export type AnyFunctionTool = FunctionTool<any, any, any>;
+export type Input = string | AgentInputItem[] | RunState<any, any>;
+/* eslint-enable @typescript-eslint/no-explicit-any */
+
+const sdk = createRequire(import.meta.url).resolve("@openai/agents");
+const core = pathToFileURL(createRequire(sdk).resolve("@openai/agents-core"));
+
+async function internal<T>(file: string, name: string): Promise<T> {
+  const found: unknown = (await import(new URL(file, core).href))[name];
+  if (typeof found !== "function") throw new Error(`this release of @openai/agents is not supported: it lacks ${name}`);
+  return found as T;
+}
+
+/** The agent behind a tool that `Agent.asTool` made. */
+export const calleeOf = await internal<(tool: AnyTool) => AnyAgent | undefined>(
+  "agentToolSourceRegistry.mjs",
+  "getAgentToolSourceAgent",
+);
+
+/** A function tool's name, after its namespace and a dot if it has one. */
+export const nameOf = await internal<(tool: AnyFunctionTool) => string>(
+  "toolIdentity.mjs",
+  "getFunctionToolQualifiedName",
+);
+
+export const isSandboxAgent = await internal<(agent: AnyAgent) => boolean>(
+  "sandbox/runtime/agentKeys.mjs",
+  "isSandboxAgent",
+);
