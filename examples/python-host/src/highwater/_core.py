@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import atexit
 import os
-import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Callable
+from threading import RLock, get_ident
 from typing import TYPE_CHECKING
 
 from msgpack import Packer, packb, unpackb
@@ -26,7 +26,6 @@ _MUST_ARRIVE = frozenset(
     {"observe", "complete", "revoke", "receive", "register", "configure"}
 )
 _UNLOGGED = frozenset({"version", "parse", "status", "chain"})
-_PAUSES = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.004, 0.008)
 _UNPACKABLE = (TypeError, ValueError, OverflowError)
 
 
@@ -42,7 +41,8 @@ class Core:
         self._flags: Message = {"explain": True} if explain else {}
         self._log: AuditLog | None = None
         self._pack = Packer().pack
-        self._lock = threading.RLock()
+        self._lock, self._gate = RLock(), RLock()
+        self._callers: set[int] = set()  # Threads that hold or await the lock.
         self._busy = False
         self._damaged = False
         self._overdue: deque[tuple[Message, bytes]] = deque()
@@ -57,24 +57,19 @@ class Core:
 
     def ask(self, request: Message) -> Message:
         """Adds the common fields to `request` and returns the response."""
-        if self._busy:
-            self._stand_back()
-        with self._lock:
-            if self._stopped:
-                return self._stopped
-            request["now"] = int(self.clock() * 1000)
-            if self._flags:
-                request |= self._flags
-            if self._busy:
-                return self._reentered(request)
-            try:
-                self._busy = True
-                response = self._decide(request)
-            except BaseException:
-                self._interrupted(request)
-                raise
-            finally:
-                self._busy = False
+        if self._stopped:
+            return self._stopped
+        if not self._callers:
+            response = self._take_turn(request)
+        elif get_ident() in self._callers:
+            with self._lock:
+                response = self._enter(request)
+        else:
+            # A thread that waits on the lock takes it before it has the GIL, which makes
+            # the running one wait too, and so on: a thread switch for every request.
+            # The gate lets one thread at a time wait there, so no such convoy forms.
+            with self._gate:
+                response = self._take_turn(request)
         if self._log and self._log.fsync:
             try:
                 self._log.sync()  # Outside the lock, so that callers share a sync.
@@ -94,16 +89,31 @@ class Core:
                     self._log.fail(OSError("it was closed in mid-request"))
                 self._log.close()
 
-    def _stand_back(self) -> None:
-        """Waits a little for a free guard before queueing on its lock.
+    def _take_turn(self, request: Message) -> Message:
+        caller = get_ident()
+        try:
+            self._callers.add(caller)
+            with self._lock:
+                return self._enter(request)
+        finally:
+            self._callers.discard(caller)
 
-        A queued thread takes the lock before it has the GIL, so the running one must
-        queue too, and from then on every request costs a switch of threads.
-        """
-        for seconds in _PAUSES:
-            time.sleep(seconds)
-            if not self._busy:
-                return
+    def _enter(self, request: Message) -> Message:
+        if self._stopped:
+            return self._stopped
+        request["now"] = int(self.clock() * 1000)
+        if self._flags:
+            request |= self._flags
+        if self._busy:
+            return self._reentered(request)
+        try:
+            self._busy = True
+            return self._decide(request)
+        except BaseException:
+            self._interrupted(request)
+            raise
+        finally:
+            self._busy = False
 
     def _decide(self, request: Message) -> Message:
         try:
@@ -200,7 +210,8 @@ class Core:
 
     def _forked(self) -> None:
         """In the child, two copies of one session or log would each miss the other's."""
-        self._lock = threading.RLock()
+        self._lock, self._gate = RLock(), RLock()
+        self._callers.clear()
         if self._busy or not self.forkable:
             self._stop(
                 "guard_failed",
