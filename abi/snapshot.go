@@ -29,6 +29,9 @@ func (m *Machine) Snapshot() []byte {
 	return m.frame()
 }
 
+// Save hands the whole state to a store, for tools that read snapshots.
+func (m *Machine) Save(to policy.Store) { m.guard.Save(to) }
+
 // Restore replaces the state with a snapshot's, and returns a response.
 func (m *Machine) Restore(snapshot []byte) []byte {
 	body, known := bytes.CutPrefix(snapshot, []byte(snapshotPrefix))

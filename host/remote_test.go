@@ -1,0 +1,64 @@
+package host
+
+import (
+	"testing"
+	"time"
+
+	"highwater.example/highwater/internal/fixture"
+	"highwater.example/highwater/policy"
+)
+
+func TestACallBetweenTwoGuards(t *testing.T) {
+	root := openAs(t, testGuard(t, WithHostKey(fixture.Key("a"))), "a")
+	there := testGuard(t, WithHostKey(fixture.Key("b")))
+	allowed(t, root.Tool("crm"))
+	out, err := root.Send("b", "label", []byte("task"))
+	allowed(t, err)
+
+	arrival := Arrival{Agent: "b", Envelope: out.Envelope, Payload: []byte("task")}
+	in, err := there.Accept(t.Context(), arrival)
+	allowed(t, err)
+	_, err = there.Accept(t.Context(), arrival)
+	if denialOf(t, err, policy.EnvelopeReplayed).Receipt == "" {
+		t.Error("the refusal has no receipt")
+	}
+	denied(t, in.Session.Output("blog"), policy.WriteDown)
+	first, err := in.AnswerPart([]byte("one"))
+	allowed(t, err)
+	allowed(t, in.Session.Tool("payroll"))
+	last, err := in.Answer([]byte("two"))
+	allowed(t, err)
+	allowed(t, in.Close())
+
+	_, err = out.ReceivePart([]byte("altered"), first)
+	denied(t, err, policy.ReceiptInvalid)
+	if final, err := out.ReceivePart([]byte("one"), first); final || err != nil {
+		t.Fatal(final, err)
+	}
+	hasTaint(t, root, policy.Confidential)
+	allowed(t, out.Receive([]byte("two"), last))
+	hasTaint(t, root, policy.Restricted)
+	allowed(t, out.Close())
+}
+
+func TestAcceptWaitsOutAFastClock(t *testing.T) {
+	now := fixture.Now
+	there := testGuard(t, WithHostKey(fixture.Key("b")), WithClock(func() time.Time { return now }), WithObserver(func(d Decision) {
+		if d.Code == policy.EnvelopeEarly {
+			now = now.Add(5 * time.Millisecond)
+		}
+	}))
+	fast := WithClock(func() time.Time { return fixture.Now.Add(5 * time.Millisecond) })
+	out, err := openAs(t, testGuard(t, WithHostKey(fixture.Key("a")), fast), "a").Send("b", "", nil)
+	allowed(t, err)
+	_, err = there.Accept(t.Context(), Arrival{Agent: "b", Envelope: out.Envelope})
+	allowed(t, err)
+}
+
+func TestRemoteCallsNeedAHostKey(t *testing.T) {
+	g := testGuard(t)
+	_, err := openAs(t, g, "a").Send("b", "", nil)
+	denied(t, err, policy.BadRequest)
+	_, err = g.Accept(t.Context(), Arrival{Agent: "b"})
+	denied(t, err, policy.BadRequest)
+}

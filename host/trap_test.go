@@ -1,0 +1,48 @@
+package host
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"highwater.example/highwater/policy"
+)
+
+// wreck wipes the module's memory, so that its next call really traps.
+func wreck(g *Guard) {
+	memory := g.keeper.Instance.Memory()
+	all, _ := memory.Read(0, memory.Size())
+	for i := range all {
+		all[i] = 0xff
+	}
+}
+
+func TestATrapDeniesThenRecoversWithTaintIntact(t *testing.T) {
+	g := testGuard(t)
+	root := openAs(t, g, "a")
+	allowed(t, root.Tool("wiki"))
+	for i := range 40 { // enough to turn the journal into a snapshot
+		s, err := g.Open(Conversation{Agent: "a", User: "u", ID: fmt.Sprint(i), Task: strings.Repeat("x", 60_000)})
+		allowed(t, err)
+		_, err = s.Close()
+		allowed(t, err)
+	}
+	callee, err := root.Invoke("b", "")
+	allowed(t, err)
+
+	wreck(g)
+	denied(t, root.Output("chat"), policy.GuardFailed)
+	allowed(t, root.Output("chat"))
+	denied(t, root.Output("blog"), policy.WriteDown)
+
+	wreck(g)
+	denied(t, callee.Observe(policy.Restricted), policy.GuardFailed)
+	wreck(g)
+	denied(t, callee.Complete(), policy.GuardFailed)
+	wreck(g)
+	_, err = root.Reset("u")
+	denied(t, err, policy.GuardFailed)
+	if d := denialOf(t, root.Output("blog"), policy.WriteDown); d.Taint != policy.Restricted {
+		t.Fatal("the taint is", d.Taint)
+	}
+}
