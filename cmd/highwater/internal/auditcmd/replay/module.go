@@ -1,0 +1,109 @@
+package replay
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"maps"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
+	"highwater.example/highwater/host"
+	"highwater.example/highwater/internal/auditlog"
+	"highwater.example/highwater/internal/engine"
+	"highwater.example/highwater/policy"
+)
+
+// fields are those of a request.
+type fields = map[string]any
+
+// answer is a response of the module, with its audit fields.
+type answer struct {
+	trail.Response
+	Audit struct {
+		Conversation string              `json:"conversation"`
+		User         string              `json:"user"`
+		Agent        string              `json:"agent"`
+		Target       string              `json:"target"`
+		Envelope     string              `json:"envelope"`
+		TaintBefore  policy.Level        `json:"taint_before"`
+		TaintAfter   policy.Level        `json:"taint_after"`
+		Chain        *policy.ChainRecord `json:"chain"`
+	} `json:"audit"`
+}
+
+// module is this build's module, on wazero.
+type module struct {
+	*engine.Module
+	instance *engine.Instance
+	request  bytes.Buffer
+	encoder  *msgpack.Encoder
+	decoder  *msgpack.Decoder
+}
+
+func newModule() (*module, error) {
+	wasm := host.Module()
+	sum := sha256.Sum256(wasm)
+	compiled, err := engine.Compile(wasm, hex.EncodeToString(sum[:]), engine.DefaultCacheDir())
+	m := &module{Module: compiled, decoder: msgpack.NewDecoder(nil)}
+	m.encoder = msgpack.NewEncoder(&m.request)
+	m.encoder.SetCustomStructTag("json")
+	m.encoder.UseCompactInts(true)
+	return m, err
+}
+
+// restart gives the module a snapshot's state, or blank state if that is nil.
+func (m *module) restart(snapshot []byte) (err error) {
+	m.close()
+	if m.instance, err = m.Instantiate(); err != nil || snapshot == nil {
+		return err
+	}
+	return m.instance.Restore(snapshot)
+}
+
+func (m *module) close() {
+	if m.instance != nil {
+		m.instance.Close()
+	}
+}
+
+// resend asks a record's request again, with some fields replaced.
+func (m *module) resend(r *auditlog.Record, replaced fields) (*answer, error) {
+	message, err := r.Message()
+	if err != nil {
+		return nil, err
+	}
+	var logged map[string]msgpack.RawMessage
+	if err := msgpack.Unmarshal(message, &logged); err != nil {
+		return nil, err
+	}
+	request := make(fields, len(logged)+1)
+	for name, value := range logged {
+		if len(value) > 0 { // a null is empty, and stands for an absent field
+			request[name] = value
+		}
+	}
+	maps.Copy(request, replaced)
+	return m.ask(request)
+}
+
+func (m *module) ask(request fields) (*answer, error) {
+	request["audit"] = true
+	m.request.Reset()
+	if err := m.encoder.Encode(request); err != nil {
+		return nil, err
+	}
+	a := new(answer)
+	response, err := m.instance.Call(m.request.Bytes())
+	if errors.Is(err, engine.ErrTooLarge) {
+		a.Code = policy.Limit
+		return a, nil
+	} else if err != nil {
+		return nil, err
+	}
+	m.decoder.Reset(bytes.NewReader(response))
+	m.decoder.SetCustomStructTag("json")
+	return a, m.decoder.Decode(a)
+}

@@ -1,0 +1,148 @@
+package trail
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"highwater.example/highwater/internal/auditlog"
+	"highwater.example/highwater/policy"
+)
+
+// maxSkew is the most that two hosts' clocks can differ while their calls succeed.
+const maxSkew = 90 * time.Second
+
+// Options adjusts a [Walk].
+type Options struct {
+	Progress Progress
+	// Remember picks the conversations whose taint is followed from a close to a
+	// later open. Nil picks all, of which the last [Remembered] are kept.
+	Remember func(conversation string) bool
+}
+
+// None is the [Options].Remember of a walk that never asks [Event.Why].
+func None(string) bool { return false }
+
+// Walk visits every record of the logs, each log in its own order and together
+// by time. Whatever the clocks say, an envelope is sent before it is accepted,
+// and a receipt is issued before it is received.
+func Walk(logs []*Log, o Options, visit func(*Event) error) error {
+	shared := newStory(o.Remember)
+	var cursors []*cursor
+	for _, l := range logs {
+		reader, err := auditlog.NewReader(l.Dir)
+		if err != nil {
+			return err
+		}
+		defer reader.Close()
+		c := &cursor{reader: reader, tracker: newTracker(shared, l), keys: map[string]bool{}}
+		if err := c.advance(0); err != nil {
+			return err
+		}
+		cursors = append(cursors, c)
+	}
+	for c := next(cursors); c != nil; c = next(cursors) {
+		if err := c.tracker.follow(c.head); err != nil {
+			return fmt.Errorf("%s: %w", c.tracker.log.Dir, err)
+		}
+		if err := visit(c.head); err != nil {
+			return err
+		}
+		if err := c.advance(c.head.Record.Seq); err != nil {
+			return err
+		}
+		if o.Progress != nil {
+			o.Progress(progress(cursors))
+		}
+	}
+	return nil
+}
+
+// cursor is a place in one log.
+type cursor struct {
+	reader  *auditlog.Reader
+	tracker *tracker
+	head    *Event          // nil at the end
+	signer  string          // of the envelope or receipt in head, if any
+	keys    map[string]bool // the host keys that this log has used so far
+}
+
+// maxKeys is far above the number of keys that a host rotates through.
+const maxKeys = 1000
+
+func (c *cursor) advance(last uint64) (err error) {
+	if c.head, err = c.tracker.log.read(c.reader, last); err != nil {
+		return fmt.Errorf("%s: %w", c.tracker.log.Dir, err)
+	}
+	if c.head != nil {
+		r := &c.head.Request
+		if c.signer = ReadToken(r.Envelope + r.Receipt).Key; r.Key != "" && len(c.keys) < maxKeys {
+			c.keys[r.Key] = true
+		}
+	}
+	return nil
+}
+
+// next returns the cursor with the earliest record that waits for no other.
+func next(cursors []*cursor) (first *cursor) {
+	firstWaits := false
+	for _, c := range cursors {
+		if c.head == nil {
+			continue
+		}
+		waits := c.waits(cursors)
+		if first == nil || firstWaits && !waits || firstWaits == waits && c.head.Record.Time.Before(first.head.Record.Time) {
+			first, firstWaits = c, waits
+		}
+	}
+	return first
+}
+
+// waits reports whether another log may yet show the making of the token in c's head.
+func (c *cursor) waits(cursors []*cursor) bool {
+	if c.signer == "" || !c.tracker.awaits(c.head) {
+		return false
+	}
+	for _, other := range cursors {
+		if other != c && other.head != nil && (len(other.keys) == 0 || other.keys[c.signer]) &&
+			other.head.Record.Time.Sub(c.head.Record.Time) <= maxSkew {
+			return true
+		}
+	}
+	return false
+}
+
+func progress(cursors []*cursor) (done, total int64) {
+	for _, c := range cursors {
+		d, t := c.reader.Progress()
+		done, total = done+d, total+t
+	}
+	return done, total
+}
+
+// Token is what an envelope or a receipt claims. Only the module's verdict says whether that is so.
+type Token struct {
+	Key   string       `msgpack:"key"`
+	Taint policy.Level `msgpack:"taint"`
+	Code  policy.Code  `msgpack:"code"`
+	Final bool         `msgpack:"final"`
+}
+
+// ReadToken reads a token, or the sign field of a response. One that is unreadable claims nothing.
+func ReadToken(token string) Token {
+	if token == "" {
+		return Token{}
+	}
+	text, _, _ := strings.Cut(token, ".")
+	signed, err := base64.StdEncoding.DecodeString(text)
+	_, body, _ := bytes.Cut(signed, []byte("\n"))
+	var t Token
+	if err != nil || msgpack.Unmarshal(body, &t) != nil {
+		return Token{}
+	}
+	return t
+}
