@@ -29,7 +29,7 @@ func (g *Guard) Open(c Conversation) (*Session, error) {
 // such as one whose taint is above its agent's ceiling.
 func (g *Guard) Reset(c Conversation) (*Session, error) {
 	var response wire.Response
-	g.decide("", &wire.Request{Op: "open", Agent: c.Agent, User: c.User, Conversation: c.ID}, &response)
+	g.openForReset(&wire.Request{Op: "open", Agent: c.Agent, User: c.User, Conversation: c.ID}, &response)
 	if response.Session == 0 {
 		return nil, newDenial(&response)
 	}

@@ -15,6 +15,10 @@ import (
 func (g *Guard) decide(agent string, r *wire.Request, response *wire.Response) {
 	r.Explain = g.explain
 	g.exchange(r, response)
+	g.tell(agent, r, response)
+}
+
+func (g *Guard) tell(agent string, r *wire.Request, response *wire.Response) {
 	if g.observer != nil {
 		g.observer(newDecision(agent, r, response))
 	}
@@ -29,6 +33,10 @@ func (g *Guard) query(r *wire.Request) (*wire.Response, error) {
 
 // exchange carries one request to the module. Whatever goes wrong, response is a verdict.
 func (g *Guard) exchange(r *wire.Request, response *wire.Response) {
+	if g.state != nil {
+		g.exchangeLogged(r, response, false)
+		return
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.down != nil {
@@ -36,30 +44,54 @@ func (g *Guard) exchange(r *wire.Request, response *wire.Response) {
 		return
 	}
 	r.Now = g.now().UnixMilli()
-	message, err := g.codec.Encode(r)
-	if err != nil {
-		*response = wire.Denial(policy.BadRequest, err.Error())
+	g.send(r, response)
+}
+
+// send asks the module. If that fails, it denies and rebuilds the module, or else stops the guard.
+func (g *Guard) send(r *wire.Request, response *wire.Response) {
+	err := g.attempt(r, response)
+	if err == nil {
 		return
 	}
-	switch _, err := g.keeper.Call(message, response); {
-	case err == nil:
-	case errors.Is(err, engine.ErrTooLarge):
-		*response = wire.Denial(policy.Limit, "the request is over the limit of "+strconv.Itoa(abi.MaxRequest)+" bytes")
-	default:
-		g.recover(r.Op, message)
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-		*response = wire.Denial(policy.GuardFailed, "the module failed ("+cause+"); try again")
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	g.deny(r, response, wire.Denial(policy.GuardFailed, "the module failed ("+cause+"); try again"))
+	if g.down != nil {
+		return
+	}
+	if err = g.keeper.Rebuild(); err == nil && isOwed(r.Op) {
+		err = g.attempt(r, new(wire.Response))
+	}
+	if err != nil {
+		g.stopUnbuilt(err)
 	}
 }
 
-// recover rebuilds the module after it failed on a request, or else stops the guard.
-func (g *Guard) recover(op string, message []byte) {
-	err := g.keeper.Rebuild()
-	if err == nil && isOwed(op) {
-		_, err = g.keeper.Call(message, new(wire.Response))
+// attempt sets response, unless the module fails.
+func (g *Guard) attempt(r *wire.Request, response *wire.Response) error {
+	message, err := g.codec.Encode(r)
+	switch {
+	case err != nil:
+		g.deny(r, response, wire.Denial(policy.BadRequest, err.Error()))
+		return nil
+	case r.Audit:
+		err = g.callLogged(r, message, response)
+	default:
+		_, err = g.keeper.Call(message, response)
 	}
-	if err != nil {
-		g.stop(policy.GuardFailed, "the module failed and could not be rebuilt, so the guard denies everything: "+err.Error())
+	if err != nil && errors.Is(err, engine.ErrTooLarge) {
+		g.deny(r, response, wire.Denial(policy.Limit, "the request is over the limit of "+strconv.Itoa(abi.MaxRequest)+" bytes"))
+		return nil
+	}
+	return err
+}
+
+// deny answers with a denial of the host's own, and logs it if the request is one to log.
+func (g *Guard) deny(r *wire.Request, response *wire.Response, denial wire.Response) {
+	if *response = denial; !r.Audit {
+		return
+	}
+	if err := g.state.RecordDenial(r, response); err != nil {
+		g.auditFailed(err, response)
 	}
 }
 
@@ -74,3 +106,7 @@ func isOwed(op string) bool {
 }
 
 func (g *Guard) stop(code policy.Code, reason string) { g.down = new(wire.Denial(code, reason)) }
+
+func (g *Guard) stopUnbuilt(err error) {
+	g.stop(policy.GuardFailed, "the module failed and could not be rebuilt, so the guard denies everything: "+err.Error())
+}

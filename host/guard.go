@@ -14,6 +14,7 @@ import (
 // sessions. One serves a whole process.
 type Guard struct {
 	options
+	state *state // nil without a state directory
 
 	mu     sync.Mutex
 	keeper *engine.Keeper
@@ -21,7 +22,8 @@ type Guard struct {
 	down   *wire.Response // once set, the answer to every request
 }
 
-// New returns a guard that denies everything until it has a policy and certificates.
+// New returns a guard that denies everything until it has a policy and
+// certificates, which a state directory may already hold.
 func New(opts ...Option) (*Guard, error) {
 	g := &Guard{options: options{now: time.Now, cacheDir: engine.DefaultCacheDir()}, codec: wire.NewCodec()}
 	for _, apply := range opts {
@@ -29,7 +31,7 @@ func New(opts ...Option) (*Guard, error) {
 	}
 	module, err := g.compile()
 	if err == nil {
-		g.keeper, err = engine.NewKeeper(module, nil)
+		err = g.start(module)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("highwater: %w", err)
@@ -40,11 +42,18 @@ func New(opts ...Option) (*Guard, error) {
 	return g, nil
 }
 
-// Close frees the guard. It denies every later request.
+// Close frees the guard. It denies every later request. With a state directory
+// it seals the audit log, and returns an error if that, or any write to it, failed.
 func (g *Guard) Close() error {
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	g.stop(policy.GuardFailed, "the guard is closed")
 	g.keeper.Close()
-	return nil
+	if g.state != nil {
+		g.state.closed = true
+	}
+	g.mu.Unlock() // sealing waits for the copy of the last checkpoint, which may ask the guard
+	if g.state == nil {
+		return nil
+	}
+	return g.state.seal()
 }

@@ -39,6 +39,7 @@ type Record struct {
 	Key         string   `json:"key"`
 	Snapshot    *FileRef `json:"snapshot"`
 	ObserveOnly bool     `json:"observe_only"`
+	Closed      []Table  `json:"closed"`
 
 	// In a decision.
 	Conversation string              `json:"conversation"`
@@ -58,6 +59,12 @@ type Record struct {
 type FileRef struct {
 	File   string `json:"file"`
 	SHA256 string `json:"sha256"`
+}
+
+// Table names one file of closed conversations, and gives the pointer to its root.
+type Table struct {
+	FileRef
+	Root string `json:"root"`
 }
 
 // Replayable reports whether the record holds a request that can be sent again.

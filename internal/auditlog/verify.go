@@ -78,8 +78,9 @@ func ownCheckpoint(dir string) (*Checkpoint, error) {
 type verifier struct {
 	VerifyOptions
 	Summary
-	dir string
-	own *Checkpoint
+	dir    string
+	own    *Checkpoint
+	latest *Record // the last start record
 }
 
 func (v *verifier) record(e *Entry) error {
@@ -116,10 +117,24 @@ func (v *verifier) start(e *Entry, record *Record) error {
 	if record.Key != v.Key {
 		return e.Damaged("the segment names the key %q, not %q", record.Key, v.Key)
 	}
-	if record.Snapshot == nil {
+	if v.latest = record; record.Snapshot == nil {
 		return nil
 	}
 	return copySnapshot(io.Discard, v.dir, record)
+}
+
+// checkTables checks the latest files of closed conversations. Each new segment may replace them.
+func (v *verifier) checkTables() error {
+	for _, table := range v.latest.Closed {
+		err := copyPinned(io.Discard, v.dir, v.latest, table.FileRef, "table of closed conversations")
+		if err == nil {
+			continue
+		}
+		if now, _ := ownCheckpoint(v.dir); now == nil || now.Seq <= v.Last {
+			return err
+		}
+	}
+	return nil
 }
 
 // isClosed reports whether the log was closed, and no writer has opened it since we looked.
@@ -153,6 +168,9 @@ func (v *verifier) finish(r *Reader) (*Summary, error) {
 	}
 	if r.endsRagged() && v.isClosed() {
 		return nil, r.next().Damaged(afterClose)
+	}
+	if err := v.checkTables(); err != nil {
+		return nil, err
 	}
 	v.Checkpoint, v.Unsigned, v.Torn = *v.own, v.Last-signed, r.torn > 0
 	return &v.Summary, nil

@@ -1,0 +1,179 @@
+// Package statedir keeps a guard's state in a directory, as docs/state.md
+// describes: it logs each decision, and rebuilds the module from that log.
+package statedir
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"path/filepath"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"highwater.example/highwater/internal/auditlog"
+	"highwater.example/highwater/internal/engine"
+	"highwater.example/highwater/internal/wire"
+	"highwater.example/highwater/policy"
+)
+
+// A segment ends when it is large, or when repeating its changes would slow the
+// next start. Both bounds grow with the snapshot, which each segment pays for.
+const (
+	defaultSegmentSize = 16 << 20
+	replayBudget       = 300 * time.Millisecond
+	replayPerByte      = 50 * time.Nanosecond  // of the snapshot
+	parseCost          = 20 * time.Microsecond // of one record, beyond the module's time
+	// startMerge bounds the bytes of closed conversations that opening may rewrite.
+	startMerge = 4 << 20
+)
+
+// Options adjusts a [Dir].
+type Options struct {
+	auditlog.Options
+	// SegmentSize is in bytes; 0 means the default.
+	SegmentSize int64
+}
+
+// Dir is an open state directory. But for Log.Sync, it serves one call at a time.
+type Dir struct {
+	// Keeper is the module, in the state that the log describes.
+	Keeper *engine.Keeper
+	Log    *auditlog.Writer
+
+	module      *engine.Module
+	closed      closedStore
+	segmentSize int64
+
+	// What the current segment may hold, and what is left of its time for replay.
+	room   int64
+	budget time.Duration
+}
+
+// Open takes a directory, restores its state and begins a segment. Times are in Unix milliseconds.
+func Open(path string, module *engine.Module, now int64, o Options) (*Dir, error) {
+	path, err := filepath.Abs(path) // the process may change its directory
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{module: module, closed: closedStore{dir: path}, segmentSize: cmp.Or(o.SegmentSize, defaultSegmentSize)}
+	o.Module = module.SHA256
+	if d.Log, err = auditlog.Open(path, o.Options, d.restore); err != nil {
+		d.free()
+		return nil, err
+	}
+	if err := d.Log.Fail(d.start(now)); err != nil {
+		return nil, d.Close()
+	}
+	return d, nil
+}
+
+func (d *Dir) start(now int64) error {
+	if d.Keeper == nil {
+		if err := d.restoreStart(&auditlog.Record{Seq: 1}); err != nil {
+			return err
+		}
+		return d.begin(now, nil, 0)
+	}
+	snapshot, err := d.Keeper.Snapshot()
+	if err != nil {
+		return err
+	}
+	return d.begin(now, snapshot, startMerge)
+}
+
+// Full reports whether it is time to [Dir.Rotate].
+func (d *Dir) Full() bool { return d.Log.Size() >= d.room || d.budget < 0 }
+
+// Rotate begins a new segment from the keeper's snapshot.
+func (d *Dir) Rotate(now int64, snapshot []byte) error {
+	return d.Log.Fail(d.begin(now, snapshot, math.MaxInt64))
+}
+
+// begin has one moment of commitment, the start record. What is written before
+// it is unnamed, and what it replaces is removed after it.
+func (d *Dir) begin(now int64, snapshot []byte, mergeLimit int64) error {
+	tables, err := d.closed.save(d.Log.Seq()+1, mergeLimit)
+	if err != nil {
+		return err
+	}
+	if err := d.Log.Begin(now, snapshot, tables); err != nil {
+		return err
+	}
+	d.closed.sweep()
+	d.room = d.Log.Size() + max(d.segmentSize, int64(len(snapshot)))
+	d.budget = max(replayBudget, time.Duration(len(snapshot))*replayPerByte)
+	return nil
+}
+
+// Recall returns the user and taint with which a conversation was last closed
+// or reset, or zero values if it never was.
+func (d *Dir) Recall(conversation string) (user string, taint policy.Level, err error) {
+	return d.closed.recall(conversation)
+}
+
+// Record logs a request that the module answered in the time spent. message and
+// reply are the bytes of r and response.
+func (d *Dir) Record(r *wire.Request, message []byte, response *wire.Response, reply []byte, spent time.Duration) error {
+	if response.Code == policy.BadRequest || response.Code == policy.Limit && response.Field != "" {
+		return d.refusal(r, reply)
+	}
+	err := d.Log.Decision(r.Now, message, reply, true)
+	if errors.Is(err, auditlog.ErrLossy) && !response.Allow && !response.Changed {
+		return d.refusal(r, reply)
+	}
+	if err != nil || !response.Changed {
+		return d.Log.Fail(err)
+	}
+	if d.budget -= spent + parseCost; !endsTree(r.Op) {
+		return nil
+	}
+	var about struct {
+		Audit struct {
+			Conversation string `msgpack:"conversation"`
+			User         string `msgpack:"user"`
+		} `msgpack:"audit"`
+	}
+	if err := msgpack.Unmarshal(reply, &about); err != nil {
+		return d.Log.Fail(err)
+	}
+	d.closed.note(about.Audit.Conversation, about.Audit.User, response.ConversationTaint)
+	return nil
+}
+
+func endsTree(op string) bool { return op == "close" || op == "reset" }
+
+// RecordDenial logs a denial that the host made.
+func (d *Dir) RecordDenial(r *wire.Request, denial *wire.Response) error {
+	reply, err := msgpack.Marshal(struct {
+		Allow  bool   `msgpack:"allow"`
+		Code   string `msgpack:"code"`
+		Reason string `msgpack:"reason"`
+	}{false, string(denial.Code), denial.Reason})
+	if err != nil {
+		return d.Log.Fail(err)
+	}
+	return d.refusal(r, reply)
+}
+
+// refusal logs a denial whose request cannot be sent again as it was.
+func (d *Dir) refusal(r *wire.Request, reply []byte) error {
+	message, err := wire.NewCodec().Encode(&wire.Request{Op: r.Op, Now: r.Now, Session: r.Session})
+	if err != nil {
+		return d.Log.Fail(err)
+	}
+	return d.Log.Decision(r.Now, message, reply, false)
+}
+
+// Close seals the log, unless it has failed, and frees the directory and the module.
+func (d *Dir) Close() error {
+	d.free()
+	return d.Log.Close()
+}
+
+func (d *Dir) free() {
+	d.closed.close()
+	if d.Keeper != nil {
+		d.Keeper.Close()
+	}
+}
