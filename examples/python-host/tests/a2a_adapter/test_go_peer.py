@@ -1,0 +1,90 @@
+"""Python's client calls Go's server, whose client calls Python's server."""
+
+import asyncio
+import shutil
+import subprocess
+
+import pytest
+from a2a.types import Part
+from a2a.utils.errors import InvalidParamsError
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from .kit import (
+    GO_PACKAGE,
+    ON_EACH_TRANSPORT,
+    SECRET,
+    VECTORS,
+    artifacts,
+    ask,
+    card_at,
+    replace,
+    texts,
+    withheld,
+)
+
+pytestmark = pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    path = tmp_path_factory.mktemp("go") / "relay"
+    command = ["go", "build", "-buildvcs=false", "-o", path, "./testdata/relay"]
+    subprocess.run(command, cwd=GO_PACKAGE, check=True)
+    return path
+
+
+@pytest.fixture
+async def relay(world, program, make_project):
+    seed = world.keys["relay"].private_bytes_raw().hex()
+    process = await asyncio.create_subprocess_exec(
+        *(program, make_project(), seed, world.url),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    url = (await process.stdout.readline()).decode().strip()
+    world.card = card_at(url, world.transport)
+    yield
+    process.stdin.close()
+    await process.wait()
+
+
+@ON_EACH_TRANSPORT
+@pytest.mark.usefixtures("relay")
+async def test_both_sdks_agree(world):
+    for world.streaming in (True, False):
+        client = world.dial("b")
+        await taint_crosses(world, client)
+        await awkward_content_survives(world, client)
+        await errors_and_refusals_cross(world, client)
+
+
+async def taint_crosses(world, client):
+    shown = await texts(client, world.open(taint="CONFIDENTIAL"), ask("blog"))
+    assert shown == [("write_down", "CONFIDENTIAL")]
+    assert await texts(client, world.open(), ask("payroll")) == [(SECRET, "RESTRICTED")]
+
+
+async def awkward_content_survives(world, client):
+    request = ask("echo")
+    for vector in VECTORS:
+        for form in [vector["covered"], *vector["same"]]:
+            message = form.get("message", {})
+            request.metadata.update(message.get("metadata", {}))
+            for part in message.get("parts", []):
+                request.message.parts.append(ParseDict(part, Part()))
+    responses = [r async for r in client.send_message(world.open(), request)]
+    [echoed] = [artifact for r in responses for artifact in artifacts(r)]
+    assert len(echoed.parts) > 20
+    sent = map(MessageToDict, request.message.parts)
+    assert list(map(MessageToDict, echoed.parts)) == list(sent)
+
+
+async def errors_and_refusals_cross(world, client):
+    session = world.open()
+    with pytest.raises(InvalidParamsError, match=SECRET):
+        await texts(client, session, ask("throw"))
+    assert session.taint == "RESTRICTED"
+    assert await withheld(client, world.open("intern"), ask("leak")) == "ceiling"
+    world.network.edit_request = replace("hello", "payroll")
+    assert await withheld(client, world.open(), ask("hello")) == "envelope_digest"
+    world.network.edit_request = None
