@@ -63,8 +63,10 @@ func (g *Guard) loadRevocations(path string) error {
 		return err
 	}
 	for _, r := range revocations {
-		if err := g.RevokeThrough(r.Agent, r.Through); err != nil {
-			return inFile(path, err)
+		for _, id := range r.IDs() {
+			if err := g.RevokeThrough(id, r.Through); err != nil {
+				return inFile(path, err)
+			}
 		}
 	}
 	return nil

@@ -10,6 +10,9 @@ import (
 	"strings"
 )
 
+// ErrAmbiguous is the error of a folder that has one document under two names.
+var ErrAmbiguous = errors.New("keep one")
+
 // Project holds the paths of a project folder's files.
 type Project struct {
 	Policy       string
@@ -44,7 +47,7 @@ func Find(dir, stem string) (string, error) {
 	case err != nil || len(paths) == 0:
 		return "", err
 	case len(paths) > 1:
-		return "", fmt.Errorf("there are both %s and %s; keep one", paths[0], paths[1])
+		return "", fmt.Errorf("there are both %s and %s; %w", paths[0], paths[1], ErrAmbiguous)
 	}
 	return paths[0], nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -13,6 +14,12 @@ import (
 type Revocation struct {
 	Agent   string
 	Through time.Time
+}
+
+// IDs returns the ids to revoke: the one written and, so that a stray space
+// does not spare the agent that was meant, the same without spaces around it.
+func (r Revocation) IDs() []string {
+	return slices.Compact([]string{r.Agent, strings.TrimSpace(r.Agent)})
 }
 
 // ReadRevocations reads a list of revocations. An empty file holds none.
@@ -30,7 +37,11 @@ func ReadRevocations(path string) ([]Revocation, error) {
 	revocations := make([]Revocation, len(items))
 	for i, item := range items {
 		if revocations[i], err = readRevocation(item); err != nil {
-			return nil, fmt.Errorf("%s: entry %d: %w", path, i+1, err)
+			err = fmt.Errorf("entry %d: %w", i+1, err)
+			if line := ReadOutline(path).Line(strconv.Itoa(i)); line > 0 {
+				err = fmt.Errorf("line %d: %w", line, err)
+			}
+			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
 	return revocations, nil
@@ -46,14 +57,13 @@ func readRevocation(item any) (Revocation, error) {
 		}
 		fields[name], _ = table[key].(string)
 	}
-	if fields["agent"] == "" || fields["through"] == "" {
-		return Revocation{}, errors.New("expected both agent and through")
+	if strings.TrimSpace(fields["agent"]) == "" || fields["through"] == "" {
+		return Revocation{}, errors.New("expected both agent and through, each one piece of text")
 	}
 	// A bare date is refused: it could mean the start of that day or its end.
-	text := strings.ToUpper(strings.Replace(strings.TrimSpace(fields["through"]), " ", "T", 1))
-	through, err := time.Parse(time.RFC3339, text)
+	through, err := Time(fields["through"])
 	if err != nil {
-		return Revocation{}, fmt.Errorf("through: %q is not an RFC 3339 time; give the time of day and the zone, as in 2027-01-15T00:00:00Z", fields["through"])
+		return Revocation{}, fmt.Errorf("through: %w", err)
 	}
 	return Revocation{fields["agent"], through}, nil
 }
