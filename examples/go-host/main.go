@@ -1,7 +1,7 @@
 // Command go-host plays a sales assistant's attempts to launder customer data
 // through other agents, and prints what the guard says to each.
 //
-//	go run ./examples/go-host
+//	go run ./examples/go-host [--state DIR]
 package main
 
 import (
@@ -18,19 +18,23 @@ import (
 )
 
 func main() {
+	state := flag.String("state", "", "keep the audit log and the guard's state in `DIR`")
 	flag.Parse()
 	log.SetFlags(0)
 	if flag.NArg() > 0 {
-		log.Fatal("usage: go-host")
+		log.Fatal("usage: go-host [--state DIR]")
 	}
-	if err := run(os.Stdout); err != nil {
+	if err := run(os.Stdout, *state); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(out io.Writer) (err error) {
+func run(out io.Writer, state string) (err error) {
 	n := narrator{out}
 	options := []host.Option{host.WithObserver(n.decision)}
+	if state != "" {
+		options = append(options, host.WithStateDir(state))
+	}
 	guard, err := host.New(options...)
 	if err != nil {
 		return err

@@ -1,15 +1,17 @@
 package main
 
 import (
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
 
-func play(t *testing.T) {
+func play(t *testing.T, state string) {
 	t.Helper()
 	var out strings.Builder
-	if err := run(&out); err != nil {
+	if err := run(&out, state); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	var decisions []string
@@ -40,4 +42,13 @@ func play(t *testing.T) {
 	}
 }
 
-func TestStory(t *testing.T) { play(t) }
+func TestStory(t *testing.T) { play(t, "") }
+
+func TestTwoRunsLeaveOneLogThatVerifies(t *testing.T) {
+	state := filepath.Join(t.TempDir(), "state")
+	play(t, state)
+	play(t, state)
+	if out, err := exec.Command("go", "run", "../../cmd/highwater", "audit", "verify", state).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
