@@ -3,6 +3,7 @@ package auditcmd
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -103,6 +104,9 @@ func (f *filter) addCode(word string) error {
 	f.codes = append(f.codes, code)
 	return nil
 }
+
+// narrows reports whether any flag was given.
+func (f *filter) narrows() bool { return !reflect.ValueOf(*f).IsZero() }
 
 // remembers reports whether the filter may pick rows of a conversation.
 func (f *filter) remembers(conversation string) bool {

@@ -27,6 +27,7 @@ var commands = []struct {
 	{"replay", "DIR [flags]", "confirm every verdict, or try a new policy on the log", runReplay},
 	{"query", "DIR... [flags]", "list decisions: who, at what level, for what task, and what was blocked", runQuery},
 	{"why", "DIR... [RECORD] [flags]", "trace denials back to the read that raised the taint", runWhy},
+	{"report", "DIR... [flags]", "draw each conversation's delegation tree on one HTML page", runReport},
 }
 
 // Run runs the command that args name, and returns the exit code.

@@ -61,7 +61,7 @@ func join(s *Session, c *call) {
 		return
 	}
 	from := c.standIn
-	s.StandIn, s.Caller, s.Task = from, from.Caller, cmp.Or(s.Task, from.Task)
+	s.ID, s.Caller, s.Task = from.ID, from.Caller, cmp.Or(s.Task, from.Task)
 	s.tree.call, s.tree.conversation, s.tree.user = c, from.tree.conversation, from.tree.user
 }
 

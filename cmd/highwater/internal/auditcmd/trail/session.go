@@ -15,8 +15,8 @@ type Session struct {
 	Ended       bool
 	// Caller is on another host if the session was accepted and that host's log is there.
 	Caller *Session
-	// StandIn is the session that stands for this one on the calling host, if known.
-	StandIn *Session
+	// ID is unique in a walk, except that an accepted session shares that of its stand-in on the calling host.
+	ID int
 
 	tree    *tree
 	cause   *Cause // of Taint; nil while that is PUBLIC

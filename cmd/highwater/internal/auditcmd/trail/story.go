@@ -14,6 +14,7 @@ type story struct {
 	calls    Recent[string, *call]
 	stored   Recent[storedTaint, *Cause]
 	remember func(conversation string) bool
+	lastID   int
 }
 
 // storedTaint names a taint that a host may store with a history, and bring to a later open.

@@ -160,7 +160,8 @@ func (t *tracker) complete(e *Event, s *Session) {
 
 // add starts a PUBLIC session beneath caller, or as the tree's root.
 func (t *tracker) add(in *tree, caller *Session, handle uint64, agent, task string) *Session {
-	s := &Session{Log: t.log, Handle: handle, Agent: agent, Task: task, Taint: policy.Public, Caller: caller, tree: in}
+	t.lastID++
+	s := &Session{ID: t.lastID, Log: t.log, Handle: handle, Agent: agent, Task: task, Taint: policy.Public, Caller: caller, tree: in}
 	if t.sessions[handle] = s; caller == nil {
 		in.root = s
 		return s
