@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MUST_ARRIVE = frozenset(
     {"observe", "complete", "revoke", "receive", "register", "configure"}
 )
-_UNLOGGED = frozenset({"version", "parse", "status", "chain"})
+_UNLOGGED = frozenset({"version", "parse", "lookup", "status", "chain"})
 _UNPACKABLE = (TypeError, ValueError, OverflowError)
 
 

@@ -17,6 +17,8 @@ def read_document(path: Path) -> Any:
         if len(data) > _MAX_BYTES:
             raise ValueError("the file is larger than 8 MiB")
         text = data.decode("utf-8-sig")
+        if not text.strip():
+            return None
         if path.suffix.lower() == ".json":
             return json.loads(
                 text, object_pairs_hook=unique_keys, parse_int=str, parse_float=str

@@ -28,7 +28,7 @@ class Machine:
     def snapshot(self) -> bytes:
         snapshot = self.instance.snapshot()
         self._saved = (snapshot, [])
-        self._room = max(3 * len(snapshot), _MIN_JOURNAL)
+        self._room = max(4 * len(snapshot), _MIN_JOURNAL)
         return snapshot
 
     def rebuild(self) -> None:

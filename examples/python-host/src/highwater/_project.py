@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,9 +92,9 @@ def _time(text: str) -> datetime:
         time = datetime.fromisoformat(text.upper())
         if time.tzinfo:
             return time
-        if text == time.date().isoformat():
-            return time.replace(tzinfo=UTC)
-    raise ValueError(f"through: {text!r} is not a time such as 2026-06-01T10:00:00Z")
+    raise ValueError(
+        f"through: {text!r} is not a time with its zone, such as 2026-06-01T10:00:00Z"
+    )
 
 
 @contextlib.contextmanager

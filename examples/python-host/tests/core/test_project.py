@@ -80,6 +80,7 @@ def test_a_certificate_saved_again_as_yaml_still_verifies(project):
         ("agents/x.yaml", "[" * 17 + "]" * 17, "nested too deeply"),
         ("revocations.yaml", "sales: 2030-01-01", "expected a list"),
         ("revocations.yaml", "- agent: sales", "entry 1"),
+        ("revocations.yaml", "- {agent: a, through: 2030-01-01}", "with its zone"),
         ("revocations.yaml", "- {agent: a, through: 2030-01-01, why: b}", "why"),
         ("revocations.yaml", "- {agent: a, through: 01/02/2030}", "01/02/2030"),
         ("revocations.yaml", "- {agent: a, through: 2030-01-01 10:00:00}", "such as"),
@@ -114,7 +115,6 @@ def test_a_project_needs_a_policy(tmp_path):
     ("through", "alive"),
     [
         ("2000-01-01T00:00:00Z", False),
-        ("2000-01-01", False),
         ("2000-01-01 01:00:00+01:00", False),
         ("1999-12-31t23:59:59.999z", True),
     ],
@@ -126,8 +126,14 @@ def test_a_revoked_certificate_is_skipped(project, through, alive):
     assert guard.has_agent("analyst")
 
 
+@pytest.mark.parametrize("name", ["revocations.json", "revocations.yaml"])
+def test_an_empty_revocations_file_holds_none(project, name):
+    (project / name).write_text("\n")
+    assert Guard.load(project).has_agent("sales")
+
+
 def test_a_stray_space_does_not_spare_a_revoked_agent(project):
-    entries = [{"agent": " sales ", "through": "2030-01-01"}]
+    entries = [{"agent": " sales ", "through": "2030-01-01T00:00:00Z"}]
     (project / "revocations.json").write_text(json.dumps(entries))
     assert not Guard.load(project).has_agent("sales")
 
