@@ -1,0 +1,34 @@
+// Command first loads a project, makes one decision and prints a line. It is
+// apart from the benchmarks so that the peers' start-up is not counted.
+//
+//	first PROJECT [STATE_DIR]
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+
+	"highwater.example/highwater/host"
+)
+
+func main() {
+	options := []host.Option{host.WithCacheDir(os.Getenv("XDG_CACHE_HOME"))}
+	if len(os.Args) > 2 {
+		options = append(options, host.WithStateDir(os.Args[2]))
+	}
+	guard, err := host.Load(os.Args[1], options...)
+	check(err)
+	session, err := guard.Open(host.Conversation{Agent: "sales", User: "user", ID: "first"})
+	check(err)
+	_, err = session.Invoke("analyst", "")
+	check(err)
+	fmt.Println("allowed")
+	check(guard.Close())
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

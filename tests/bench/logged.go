@@ -1,0 +1,40 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+
+	"highwater.example/highwater/host"
+)
+
+func (b *bench) logged() {
+	rate := func(guard *host.Guard, decisions int) float64 {
+		return float64(decisions) / loop((&traffic{guard: guard}).decide)(decisions).Seconds()
+	}
+	decisions, closed, crashed := b.size(1_000_000), b.emptyDir(), b.path("crashed")
+	where := fmt.Sprintf("Go API, %d logged decisions", decisions)
+	guard := b.guard("project", host.WithStateDir(closed))
+	perSecond := rate(guard, decisions)
+	b.add(row{where: where, what: "one caller", ours: figures(" decisions/s", perSecond), target: "≥ 50,000/s", met: perSecond >= 50_000})
+
+	// A copy made while the guard is open holds what a killed process would leave.
+	check(os.CopyFS(crashed, os.DirFS(closed)))
+	check(os.Chmod(crashed, 0o700))
+	closeAll(guard)
+	start := func(state ...string) float64 {
+		return firstDecision(exec.Command(b.path("first"), append([]string{b.path("project")}, state...)...), b.path("cache"))
+	}
+	start() // warms the cache
+	blank, spent := start(), []float64{start(closed), start(crashed)}
+	b.add(row{
+		where: where, what: "start to first decision: after `Close` / after a crash", ours: times(spent...),
+		other: "no log: " + times(blank), target: "< 1 s more", met: slices.Max(spent)-blank < float64(time.Second),
+	})
+
+	guard = b.guard("project", host.WithStateDir(b.emptyDir()), host.WithFsync())
+	defer closeAll(guard)
+	b.add(row{where: "Go API", what: "one caller, audit log on with fsync", ours: figures(" decisions/s", rate(guard, b.size(2000)))})
+}

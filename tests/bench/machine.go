@@ -1,0 +1,63 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	"highwater.example/highwater/host"
+)
+
+// repository returns the path of one of the repository's files.
+func repository(name string) string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "../..", name)
+}
+
+func (b *bench) describeMachine() {
+	if b.quick {
+		b.note("**A quick run**: rough figures from smaller loads")
+	}
+	b.note(fmt.Sprintf("%s, %d logical cores, %s/%s", processor(), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH))
+	b.note(fmt.Sprintf("Module SHA-256 `%x`", sha256.Sum256(host.Module())))
+	versions := []string{"Go " + strings.TrimPrefix(runtime.Version(), "go")}
+	build, _ := debug.ReadBuildInfo()
+	for _, module := range build.Deps {
+		if name := path.Base(module.Path); name == "wazero" || name == "cedar-go" || name == "opa" {
+			versions = append(versions, name+" "+strings.TrimPrefix(module.Version, "v"))
+		}
+	}
+	b.note(strings.Join(versions, ", "))
+}
+
+func processor() string {
+	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
+	if name := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); name != nil {
+		return string(name[1])
+	}
+	return "Unnamed processor"
+}
+
+// memory returns the bytes that this process holds once its garbage is gone.
+// Both figures include the linear memory of the modules that it runs.
+func memory() (resident, heap float64) {
+	runtime.GC() // a second collection follows, which empties the pools
+	debug.FreeOSMemory()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	kibibytes := must(exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(os.Getpid())).Output())
+	return 1024 * must(strconv.ParseFloat(strings.TrimSpace(string(kibibytes)), 64)), float64(stats.HeapAlloc)
+}
+
+func (b *bench) moduleSize() {
+	size := len(host.Module())
+	b.add(row{where: "Module", what: "size", ours: fmt.Sprint(size, " bytes"), target: "≤ 3,000,000 bytes", met: size <= 3_000_000})
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// histogram counts times to the next 10 ns. Its last bucket also takes all that are longer.
+type histogram [100_000]uint32
+
+const bucket = 10 * time.Nanosecond
+
+func (h *histogram) add(spent time.Duration) { h[min(int(spent/bucket), len(h)-1)]++ }
+
+// below returns the nanoseconds within which the quickest count of its times fall.
+func (h *histogram) below(count int) float64 {
+	for i, n := range h[:len(h)-1] {
+		if count -= int(n); count <= 0 {
+			return float64(i+1) * float64(bucket)
+		}
+	}
+	panic("the percentile is past the histogram's end")
+}
+
+func (b *bench) soak() {
+	const intervals = 10
+	decisions := b.size(10_000_000)
+	t, spans := &traffic{guard: b.guard("project")}, new(histogram)
+	defer closeAll(t.guard)
+	var longest time.Duration
+	var residents, heaps []float64
+	for range intervals {
+		for range decisions / intervals {
+			start := time.Now()
+			t.decide()
+			spent := time.Since(start)
+			spans.add(spent)
+			longest = max(longest, spent)
+		}
+		resident, heap := memory()
+		residents, heaps = append(residents, resident/1e6), append(heaps, heap/1e6)
+	}
+
+	where := fmt.Sprintf("Go API, %d decisions", decisions)
+	b.add(row{
+		where: where, what: "p50 / p99 / p99.9; longest",
+		ours: times(spans.below(decisions/2), spans.below(decisions/100*99), spans.below(decisions/1000*999)) + "; " + times(float64(longest)),
+	})
+	flat := func(what string, sizes []float64) {
+		growth := slices.Max(sizes[intervals/2:]) / slices.Max(sizes[:intervals/2])
+		b.add(row{
+			where: where, what: "the process's " + what + " after each tenth", ours: figures(" MB", sizes...),
+			other: "the peak of the first half", ratio: figures("× in the second", growth), target: "flat: ≤ 1.05×", met: growth <= 1.05,
+		})
+	}
+	flat("resident memory", residents)
+	flat("heap", heaps)
+}
