@@ -23,7 +23,7 @@ const (
 	defaultSegmentSize = 16 << 20
 	replayBudget       = 300 * time.Millisecond
 	replayPerByte      = 50 * time.Nanosecond  // of the snapshot
-	parseCost          = 20 * time.Microsecond // of one record, beyond the module's time
+	recordCost         = 20 * time.Microsecond // to repeat a change that is not slow
 	// startMerge bounds the bytes of closed conversations that opening may rewrite.
 	startMerge = 4 << 20
 )
@@ -125,7 +125,10 @@ func (d *Dir) Record(r *wire.Request, message []byte, response *wire.Response, r
 	if err != nil || !response.Changed {
 		return d.Log.Fail(err)
 	}
-	if d.budget -= spent + parseCost; !endsTree(r.Op) {
+	if d.budget -= recordCost; isSlow(r.Op) {
+		d.budget -= spent
+	}
+	if !endsTree(r.Op) {
 		return nil
 	}
 	var about struct {
@@ -142,6 +145,11 @@ func (d *Dir) Record(r *wire.Request, message []byte, response *wire.Response, r
 }
 
 func endsTree(op string) bool { return op == "close" || op == "reset" }
+
+// isSlow reports whether an operation checks signatures or reads a whole policy.
+func isSlow(op string) bool {
+	return op == "register" || op == "accept" || op == "receive" || op == "configure"
+}
 
 // RecordDenial logs a denial that the host made.
 func (d *Dir) RecordDenial(r *wire.Request, denial *wire.Response) error {

@@ -18,9 +18,9 @@ import (
 // docs/audit-format.md gives the bytes.
 const (
 	branch    = 1    // the first byte of a node that is no leaf
-	nodeSize  = 2048 // a node ends with the entry that takes it past this
-	maxNode   = 2 * nodeSize
-	maxCached = 1024 // branches, for each table
+	nodeSize  = 1024 // a node ends with the entry that takes it past this
+	maxNode   = 4096
+	maxCached = 4096 // branches, for each table
 )
 
 type (
