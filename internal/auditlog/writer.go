@@ -37,6 +37,8 @@ type Writer struct {
 	lock      *flock.Flock
 	publicKey string
 	line      transcoder
+	stamp     []byte // the time stampedAt, which many records share
+	stampedAt int64
 	size      int64 // of the segment
 	sealer    sealer
 
@@ -115,16 +117,13 @@ func (w *Writer) Decision(now int64, request, response []byte, replay bool) erro
 	t := &w.line
 	w.open(Decision, now)
 	t.put(`,"request":`)
-	t.open(request)
-	t.object("audit", "explain")
+	t.message(request, "audit", "explain")
 	if t.lossy && replay {
 		return ErrLossy
 	}
 	t.put(`,"response":`)
-	t.open(response)
-	if audit := t.object("audit", "checks"); audit != nil {
-		t.open(audit)
-		t.members(",", nil)
+	if audit := t.message(response, "audit", "checks"); audit != nil {
+		t.inline(audit)
 	}
 	if !replay {
 		t.put(`,"replay":false`)
@@ -143,7 +142,10 @@ func (w *Writer) open(kind string, now int64) {
 	t.put(`,"type":"`)
 	t.put(kind)
 	t.put(`","time":"`)
-	t.out = time.UnixMilli(min(max(now, 0), lastTime)).UTC().AppendFormat(t.out, timeLayout)
+	if now != w.stampedAt || w.stamp == nil {
+		w.stamp, w.stampedAt = time.UnixMilli(min(max(now, 0), lastTime)).UTC().AppendFormat(w.stamp[:0], timeLayout), now
+	}
+	t.out = append(t.out, w.stamp...)
 	t.put(`","module":"`)
 	t.put(w.Module)
 	t.put(`"`)
