@@ -73,6 +73,7 @@ func main() {
 	b := &bench{quick: *quick, scratch: *scratch}
 	b.writeWorld()
 	b.describeMachine()
+	defer func() { fmt.Print(b.markdown()) }() // a section that fails does not lose the others
 	for _, section := range sections {
 		if slices.Contains(chosen, section.name) {
 			start := time.Now()
@@ -80,7 +81,6 @@ func main() {
 			fmt.Fprintf(os.Stderr, "%s: %.0f s\n", section.name, time.Since(start).Seconds())
 		}
 	}
-	fmt.Print(b.markdown())
 	if *write {
 		b.publish(repository("docs/benchmarks.md"))
 	}

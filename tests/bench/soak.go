@@ -2,25 +2,23 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 )
 
-// histogram counts times to the next 10 ns. Its last bucket also takes all that are longer.
-type histogram [100_000]uint32
+// histogram counts times in buckets that are 1% wide, and has room for any duration.
+type histogram [4400]int
 
-const bucket = 10 * time.Nanosecond
-
-func (h *histogram) add(spent time.Duration) { h[min(int(spent/bucket), len(h)-1)]++ }
+func (h *histogram) add(spent time.Duration) { h[int(100*math.Log1p(float64(spent)))]++ }
 
 // below returns the nanoseconds within which the quickest count of its times fall.
 func (h *histogram) below(count int) float64 {
-	for i, n := range h[:len(h)-1] {
-		if count -= int(n); count <= 0 {
-			return float64(i+1) * float64(bucket)
-		}
+	buckets := 0
+	for ; count > 0; buckets++ {
+		count -= h[buckets]
 	}
-	panic("the percentile is past the histogram's end")
+	return math.Expm1(float64(buckets) / 100)
 }
 
 func (b *bench) soak() {

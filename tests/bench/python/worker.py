@@ -11,6 +11,7 @@ from threading import Barrier
 from typing import Any
 
 from highwater import Denied, Guard, Level, Session, load_key
+
 from lanes import LOGS, SCRATCH, WORLD, Lane, batched, loop
 from peers import peers
 
@@ -75,7 +76,9 @@ def together(guard: Guard, callers: int) -> Lane:
             callee.output("chat")
             callee.complete()
 
-    return lambda n: loop(lambda: list(pool.map(work, range(callers), [n] * callers)))(1)
+    return lambda n: loop(lambda: list(pool.map(work, range(callers), [n] * callers)))(
+        1
+    )
 
 
 def round_trip(logged: bool) -> Lane:
