@@ -139,6 +139,10 @@ func TestARunningOrAbandonedCallKeepsOthersOutOfItsContext(t *testing.T) {
 		refused()
 		break
 	}
+	for w.serving.Load().Tool("web") == nil { // until the server sees that the caller has gone
+		time.Sleep(10 * time.Millisecond)
+	}
+	w.is(w.serving.Load().Tool("payroll"), policy.UnknownSession)
 	refused()
 }
 

@@ -30,7 +30,7 @@ const secret = "salary-9000"
 // world is two hosts. The callee's serves "b"; the caller's runs "a" and, with
 // an INTERNAL ceiling, "c".
 type world struct {
-	*testing.T
+	testing.TB
 	caller, callee *host.Guard
 	server         *httptest.Server
 	card           *a2a.AgentCard
@@ -38,13 +38,14 @@ type world struct {
 	ahead          atomic.Int64 // of the callee's clock
 	runs, requests atomic.Int32
 	proceed        chan struct{}
+	serving        atomic.Pointer[host.Session] // the latest
 	lastRequest    []byte
 	// If set, these rewrite bodies on the way.
 	editRequest, editResponse func(string) string
 }
 
-func newWorld(t *testing.T, transport a2a.TransportProtocol) *world {
-	w := &world{T: t, proceed: make(chan struct{})}
+func newWorld(t testing.TB, transport a2a.TransportProtocol) *world {
+	w := &world{TB: t, proceed: make(chan struct{})}
 	w.caller = w.guard("caller", fixture.Clock)
 	w.callee = w.guard("callee", func() time.Time { return fixture.Now.Add(time.Duration(w.ahead.Load())) })
 	w.serve(transport)
@@ -70,9 +71,12 @@ func (w *world) guard(key string, clock func() time.Time) *host.Guard {
 	return guard
 }
 
+func (w *world) unguarded() a2asrv.RequestHandler {
+	return a2asrv.NewHandler(a2asrv.AgentExecutorFunc(w.execute), a2asrv.WithLogger(slog.New(slog.DiscardHandler)))
+}
+
 func (w *world) serve(transport a2a.TransportProtocol) {
-	inner := a2asrv.NewHandler(a2asrv.AgentExecutorFunc(w.execute), a2asrv.WithLogger(slog.New(slog.DiscardHandler)))
-	handler := a2aguard.NewHandler(w.callee, "b", inner)
+	handler := a2aguard.NewHandler(w.callee, "b", w.unguarded())
 	routes := a2asrv.NewJSONRPCHandler(handler)
 	if transport == a2a.TransportProtocolHTTPJSON {
 		routes = a2asrv.NewRESTHandler(handler)
@@ -98,6 +102,7 @@ func (w *world) dial(agent string, opts ...a2aclient.FactoryOption) *a2aguard.Cl
 func (w *world) execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	w.runs.Add(1)
 	session := a2aguard.Session(ctx)
+	w.serving.Store(session)
 	return func(yield func(a2a.Event, error) bool) {
 		say := func(text string) bool { return yield(a2a.NewArtifactEvent(call, a2a.NewTextPart(text)), nil) }
 		words, state := strings.Fields(call.Message.Parts[0].Text()), a2a.TaskStateCompleted

@@ -49,6 +49,7 @@ class Agent(AgentExecutor):
     async def execute(self, context, event_queue):
         self.seen.append(context.message)
         session, words = session_of(context), context.message.parts[0].text.split()
+        self.session = session
         if words[0] == "throw":
             session.tool("payroll")
             raise InvalidParamsError(SECRET, data={"uncovered": "detail"})

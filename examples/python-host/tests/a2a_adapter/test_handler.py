@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import aclosing
 
 import pytest
@@ -12,7 +13,7 @@ from a2a.utils.errors import (
     UnsupportedOperationError,
 )
 
-from highwater import Level, Unguardable
+from highwater import Denied, Level, Unguardable
 from highwater.a2a import GuardedHandler, _threads, extension, session_of
 
 from .kit import ON_EACH_TRANSPORT, STREAMED_OR_NOT, ask, replace, texts, withheld
@@ -146,6 +147,10 @@ async def test_a_running_or_abandoned_call_keeps_others_out_of_its_context(world
     async with aclosing(responses):
         task = (await anext(responses)).task
         await refused()
+    with pytest.raises(Denied, match="unknown_session"):
+        async with asyncio.timeout(60):
+            while world.agent.session.taint:  # Until the server sees the caller go.
+                await asyncio.sleep(0.01)
     await refused()
 
 
