@@ -71,6 +71,8 @@ func TestOneHostAloneSaysWhereTheReadIs(t *testing.T) {
 	east, west := twoHosts(t, 0, thereAndBack(t))
 	equal(t, pick(traces(t, west)[0], "what"), "b got a CONFIDENTIAL call from a, whose host's log has the read")
 	equal(t, pick(traces(t, east)[0], "what"), "a got a RESTRICTED result from b, whose host's log has the read")
+	page, _ := audit(t, 0, "report", east, "--out", "-", "--conversation", "deal")
+	equal(t, lanes(page), "0 a", "1 b another host")
 	denial := query(t, west, "--denied")[0]
 	equal(t, pick([]object{denial}, "conversation", "chain"), "remote:"+denial["envelope"].(string)+" [a b]")
 	equal(t, pick(query(t, east, west, "--denied", "--conversation", denial["conversation"].(string)), "conversation"), "deal")

@@ -8,6 +8,7 @@ import (
 	"maps"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
 	"highwater.example/highwater/host"
@@ -75,6 +76,11 @@ func (m *module) resend(r *auditlog.Record, replaced fields) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Most requests go as they are, and one more field fits a map's one-byte header.
+	if len(replaced) == 0 && msgpcode.FixedMapLow <= message[0] && message[0] < msgpcode.FixedMapHigh {
+		message[0]++
+		return m.call(append(message, "\xa5audit\xc3"...))
+	}
 	var logged map[string]msgpack.RawMessage
 	if err := msgpack.Unmarshal(message, &logged); err != nil {
 		return nil, err
@@ -95,8 +101,12 @@ func (m *module) ask(request fields) (*answer, error) {
 	if err := m.encoder.Encode(request); err != nil {
 		return nil, err
 	}
+	return m.call(m.request.Bytes())
+}
+
+func (m *module) call(message []byte) (*answer, error) {
 	a := new(answer)
-	response, err := m.instance.Call(m.request.Bytes())
+	response, err := m.instance.Call(message)
 	if errors.Is(err, engine.ErrTooLarge) {
 		a.Code = policy.Limit
 		return a, nil

@@ -92,7 +92,7 @@ func (ch *chart) addLanes(lanes []*lane, depth int) {
 			thickness, length := 4*int(s.level), max(float64(s.last-s.first), 0.4)
 			caption := s.level.String()
 			if int(length*float64(ch.stepWidth())) < letter*len(caption) {
-				caption = caption[:1]
+				caption = caption[:3]
 			}
 			ch.Bars = append(ch.Bars, bar{ch.x(s.first), ch.percent(length), y - thickness/2, thickness, y + 20, s.level, caption})
 		}

@@ -139,8 +139,9 @@ func (c *conversation) laneOf(s *trail.Session) *lane {
 	}
 	if !slices.Contains(l.live, s) {
 		l.live, l.Task = append(l.live, s), cmp.Or(l.Task, show(s.Task))
-		// The host that runs the agent joins the lane after the one that stands in for it.
-		if c.manyHosts && (l.Host == "" || !s.Ended && l.live[0].Log.Name != s.Log.Name && show(l.live[0].Log.Name) == l.Host) {
+		if s.IsStandIn() {
+			l.Host = cmp.Or(l.Host, "another host")
+		} else if c.manyHosts {
 			l.Host = show(s.Log.Name)
 		}
 	}

@@ -44,6 +44,9 @@ type call struct {
 	issued, received int    // receipts
 }
 
+// IsStandIn reports whether s stands for a callee on another host.
+func (s *Session) IsStandIn() bool { return s.call != nil }
+
 // Chain returns the agents from the root to s, those on other hosts too.
 func (s *Session) Chain() []string {
 	if s == s.tree.root {
