@@ -1,0 +1,134 @@
+// Package mcpguard guards the client of the official MCP Go SDK. Each request
+// that carries data to a server, or brings some back, is first put to the
+// Highwater session in its context. See docs/mcp.md.
+//
+// Everything here is safe for concurrent use, and one connection may serve many conversations.
+package mcpguard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"highwater.example/highwater/host"
+	"highwater.example/highwater/policy"
+)
+
+// Options says which of the policy's tools stand for a server's tools,
+// resources and prompts. The zero value maps tools by name, and nothing else.
+type Options struct {
+	// Client is passed on to [mcp.NewClient].
+	Client *mcp.ClientOptions
+	// Prefix goes before the name of each of the server's tools, so that two
+	// servers' tools of one name can be classified apart.
+	Prefix string
+	// Resources maps a URI, or a URI prefix that ends in "/", to a tool of the
+	// policy. No key may lie beneath another.
+	Resources map[string]string
+	// Prompts maps a prompt's name to a tool of the policy.
+	Prompts map[string]string
+	// AllowUnlisted has [Client.Connect] only warn of tools that the policy
+	// does not list. Calls to them are still denied.
+	AllowUnlisted bool
+}
+
+// Client is a guarded [mcp.Client]. Sending middleware added to it runs before
+// the guard, which so judges requests as they leave.
+type Client struct {
+	*mcp.Client
+	guard    *host.Guard
+	options  Options
+	progress sync.Map // a token as sent, to its listener
+}
+
+// NewClient is [mcp.NewClient] with the guard installed. options may be nil.
+func NewClient(guard *host.Guard, impl *mcp.Implementation, options *Options) (*Client, error) {
+	c := &Client{guard: guard}
+	if options != nil {
+		c.options = *options
+		c.options.Resources, c.options.Prompts = maps.Clone(options.Resources), maps.Clone(options.Prompts)
+	}
+	if err := checkOverlap(c.options.Resources); err != nil {
+		return nil, err
+	}
+	c.Client = mcp.NewClient(impl, guardHandlers(c.options.Client))
+	c.AddSendingMiddleware(c.sending)
+	c.AddReceivingMiddleware(c.receiving)
+	return c, nil
+}
+
+// Server is a guarded connection. Its [mcp.ClientSession] is guarded too, and
+// can be handed to a framework.
+type Server struct {
+	*mcp.ClientSession
+	client *Client
+}
+
+// Connect is [mcp.Client.Connect], but fails and names them if the server has
+// tools, or the options map to tools, that the policy does not list.
+func (c *Client) Connect(ctx context.Context, transport mcp.Transport, options *mcp.ClientSessionOptions) (*Server, error) {
+	connection, err := c.Client.Connect(ctx, transport, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkListed(ctx, connection); err != nil {
+		return nil, errors.Join(err, connection.Close())
+	}
+	return &Server{connection, c}, nil
+}
+
+func (c *Client) checkListed(ctx context.Context, connection *mcp.ClientSession) error {
+	names := slices.AppendSeq(slices.Collect(maps.Values(c.options.Resources)), maps.Values(c.options.Prompts))
+	if capabilities := connection.InitializeResult().Capabilities; capabilities != nil && capabilities.Tools != nil {
+		for tool, err := range connection.Tools(ctx, nil) {
+			if err != nil {
+				return fmt.Errorf("highwater: listing the server's tools: %w", err)
+			}
+			names = append(names, c.options.Prefix+tool.Name)
+		}
+	}
+	slices.Sort(names)
+	var unlisted []string
+	for _, name := range slices.Compact(names) {
+		if _, err := c.guard.Recipients(name, nil); errors.Is(err, policy.UnknownTool) {
+			unlisted = append(unlisted, name)
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(unlisted) == 0 {
+		return nil
+	}
+	err := denial(policy.UnknownTool, fmt.Sprintf("the policy does not list the MCP tools %q; add them under tools", unlisted))
+	if !c.options.AllowUnlisted {
+		return err
+	}
+	slog.WarnContext(ctx, err.Error())
+	return nil
+}
+
+type sessionKey struct{}
+
+// WithSession returns a context whose requests are made as session's agent.
+// A request with no session in its context is denied.
+func WithSession(ctx context.Context, session *host.Session) context.Context {
+	return context.WithValue(ctx, sessionKey{}, session)
+}
+
+// SessionFrom returns the session in ctx, or nil, which denies everything. In a
+// progress, elicitation or sampling handler it is that of the request concerned.
+func SessionFrom(ctx context.Context) *host.Session {
+	session, _ := ctx.Value(sessionKey{}).(*host.Session)
+	return session
+}
+
+// denial is for what cannot be put to the module at all.
+func denial(code policy.Code, reason string) *host.Denial {
+	return &host.Denial{Code: code, Reason: reason, Taint: policy.Restricted, ConversationTaint: policy.Restricted}
+}
