@@ -23,7 +23,7 @@ const (
 	defaultSegmentSize = 16 << 20
 	replayBudget       = 300 * time.Millisecond
 	replayPerByte      = 50 * time.Nanosecond  // of the snapshot
-	recordCost         = 20 * time.Microsecond // to repeat a change that is not slow
+	recordCost         = 35 * time.Microsecond // to repeat a change that is not slow
 	// startMerge bounds the bytes of closed conversations that opening may rewrite.
 	startMerge = 4 << 20
 )
