@@ -69,6 +69,19 @@ func TestANewPolicyChangesTheTaintThatWasStored(t *testing.T) {
 	equal(t, pick(changes(t, dir, returns("crm", policy.Public)), "op", "replayed"), "tool PUBLIC", "output ok")
 }
 
+func TestANewPolicyHonoursAReset(t *testing.T) {
+	dir := record(t, func(g *host.Guard) {
+		c := host.Conversation{Agent: "a", User: "ann", ID: "deal"}
+		a := must(g.Open(c))
+		check(a.Tool("web"))
+		must(a.Close())
+		check(g.Register(fixture.Agent("a", policy.Internal, func(c *policy.Certificate) { c.CreatedAt = "2026-02-01T00:00:00Z" })))
+		must(must(g.Reset(c)).Close())
+		check(must(g.Open(c)).Output("blog"))
+	})
+	equal(t, pick(changes(t, dir, returns("web", policy.Restricted)), "op", "replayed"), "tool RESTRICTED", "open ceiling")
+}
+
 func TestReplayOfAPrunedLog(t *testing.T) {
 	dir := prunedLog(t)
 	_, errs := audit(t, 0, "replay", dir)

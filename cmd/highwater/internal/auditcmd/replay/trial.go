@@ -117,6 +117,9 @@ func (t *trial) pair(e *trail.Event, a *answer) error {
 			t.stored.Delete(e.Conversation)
 		}
 	}
+	if e.Request.Op == "reset" && logged.Allow {
+		t.stored.Delete(e.Conversation) // the user can reset a conversation that no longer opens
+	}
 	made := twin{reissued: a.Sign != logged.Sign}
 	if a.Allow || e.Request.Op == "open" {
 		made.handle = a.Session
