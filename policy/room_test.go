@@ -1,0 +1,122 @@
+package policy_test
+
+import (
+	"crypto/ed25519"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"highwater.example/highwater/internal/fixture"
+	. "highwater.example/highwater/policy"
+)
+
+// These fill a guard natively and by the shortest way. tests/limits does so through the module.
+
+func decide(t *testing.T, g *Guard, code Code, r Request) {
+	t.Helper()
+	r.Now = fixture.Now.UnixMilli()
+	got := OK
+	if d := g.Decide(&r); !d.Allow {
+		got = d.Details.Denial.Code
+	}
+	equal(t, got, code)
+}
+
+func TestRoomInAChain(t *testing.T) {
+	w := newWorld(t)
+	var session uint64
+	for i := range 257 {
+		id := strconv.Itoa(i)
+		w.register(OK, fixture.Agent(id, Public, depth(999), func(c *Certificate) { c.Delegation.CanBeInvokedBy = []string{strconv.Itoa(i - 1)} }))
+		if i == 0 {
+			session = w.open(id, 0)
+		} else if i < 256 {
+			session = w.invoke(session, id)
+		}
+	}
+	w.ask(Limit, req{Op: "invoke", Session: session, Agent: "256"})
+
+	c := newCall(t, Public)
+	c.there.accept(EnvelopeInvalid, "b", forge(w, "a", c.envelope, func(e map[string]any) { e["chain"] = slices.Repeat(e["chain"].([]any), 256) }))
+}
+
+func TestRoomForAgents(t *testing.T) {
+	revoked := func(n int) func(Store) {
+		return func(to Store) {
+			for i := range n {
+				to.Agent(SavedAgent{ID: strconv.Itoa(i)})
+			}
+		}
+	}
+	g := restore(revoked(100_000 - 3))
+	decide(t, g, Limit, Request{Op: OpRevoke, Agent: []byte("x")})
+	decide(t, g, Limit, Request{Op: OpRegister, Certificate: new(fixture.Agent("x", Public))})
+	equal(t, restore(revoked(100_000-2)), nil)
+}
+
+// extended returns a saved guard with more pieces, or nil if they do not fit.
+func extended(save, more func(Store)) *Guard {
+	return Restore(nil, func(to Store) {
+		save(to)
+		more(to)
+	})
+}
+
+// acceptance is a good call from a to b, for a guard with a world's state.
+func acceptance(t *testing.T, id string) (*world, Request) {
+	w, a := newWorld(t), fixture.Agent("a", Restricted)
+	return w, Request{Op: OpAccept, Agent: []byte("b"), Key: []byte(hostKey("b")), Envelope: &Envelope{
+		Seal: Seal{Signed: []byte(id), Signature: ed25519.Sign(fixture.Key("host a"), []byte(id))},
+		ID:   id, Key: hostKey("a"), Callee: "b", IssuedAt: w.now, ExpiresAt: w.now, Audience: []string{hostKey("b")},
+		Chain: []Link{{Agent: "a", Owner: "owner", CreatedAt: a.CreatedAt, Certificate: digest(string(a.SignedBytes())), Taint: Public}},
+		Taint: Public, Ceiling: Restricted, MaxDepth: 3,
+	}}
+}
+
+func TestRoomForEnvelopes(t *testing.T) {
+	w, accept := acceptance(t, "id")
+	memory := func(n int, oldest int64) *Guard {
+		return extended(w.machine.Save, func(to Store) {
+			to.Envelope(SavedEnvelope{IssuedAt: oldest})
+			for range n - 1 {
+				to.Envelope(SavedEnvelope{IssuedAt: w.now})
+			}
+		})
+	}
+	decide(t, memory(250_000, w.now-89_999), Limit, accept)
+	decide(t, memory(250_000, w.now-90_000), OK, accept)
+	equal(t, memory(250_001, w.now), nil)
+}
+
+func TestRoomForSessions(t *testing.T) {
+	w, accept := acceptance(t, "id")
+	g := extended(w.machine.Save, func(Store) {})
+	open := Request{Op: OpOpen, Agent: []byte("a"), User: []byte("u"), Conversation: []byte("c")}
+	decide(t, g, OK, open)
+	decide(t, g, OK, Request{Op: OpConfigure, Policy: &Policy{
+		Owners: fixture.Policy().Owners, Remote: map[string]Remote{"a": {Hosts: []string{hostKey("a")}}}, Limits: &Limits{Invocations: new(uint64(1e6))},
+	}})
+	invoke := Request{Op: OpInvoke, Now: w.now, Session: 1, Agent: []byte("b")}
+	for range 250_000 - 2 {
+		g.Decide(&invoke)
+	}
+	decide(t, g, Limit, accept) // its caller counts too
+	decide(t, g, OK, invoke)
+	decide(t, g, Limit, invoke)
+	open.Conversation = []byte("another")
+	decide(t, g, Limit, open)
+}
+
+func TestRoomForText(t *testing.T) {
+	text, holder := make([]byte, 256<<20), at(0, 1)
+	holder.Task = text
+	equal(t, restore(local, holder), nil)
+
+	holder.Task = text[1<<20:]
+	g := restore(local, holder)
+	bulky := fixture.Agent("x", Public, func(c *Certificate) { c.AgentName = strings.Repeat("x", 1<<20) })
+	decide(t, g, Limit, Request{Op: OpRegister, Certificate: &bulky})
+	decide(t, g, OK, Request{Op: OpRegister, Certificate: new(fixture.Agent("y", Public))})
+	equal(t, extended(g.Save, func(to Store) { to.Agent(savedAgent(bulky)) }), nil)
+}
