@@ -106,7 +106,7 @@ func (c *Client) checkListed(ctx context.Context, connection *mcp.ClientSession)
 		return nil
 	}
 	err := denial(policy.UnknownTool, fmt.Sprintf("the policy does not list the MCP tools %q; add them under tools", unlisted))
-	if !c.options.AllowUnlisted {
+	if !c.options.AllowUnlisted && !c.guard.ObserveOnly() {
 		return err
 	}
 	slog.WarnContext(ctx, err.Error())

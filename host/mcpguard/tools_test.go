@@ -136,7 +136,7 @@ func TestObserveOnlyWarnsAndTracks(t *testing.T) {
 	var log strings.Builder
 	w := newWorld(t, host.WithObserveOnly(slog.New(slog.NewTextHandler(&log, nil))))
 	w.tool("shell", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return says(""), nil })
-	session := w.connect(&mcpguard.Options{AllowUnlisted: true}).open("c")
+	session := w.connect(nil).open("c")
 	w.ok(w.call(session, "crm", nil))
 	w.ok(w.call(session, "web", nil))
 	w.ok(w.turn(session, "shell")[0].Result.GetError())
