@@ -157,6 +157,43 @@ func FuzzValue(f *testing.F) {
 	})
 }
 
+var quickRequests = []string{
+	"\x84\xa2op\xa4tool\xa3now\xcf\x00\x00\x01\x9e\x82\xa0\x1d\x00\xa7session\x01\xa4tool\xa9crm_query",
+	"\x84\xa7channel\xd9\x04chat\xa7session\xcc\x01\xa3now\xce\x01\x02\x03\x04\xa2op\xa6output",
+	"\x85\xa3now\x05\xa7session\xcd\x00\x01\xa2op\xa6invoke\xa5agent\xa1b\xa4task\xb2Work out win rates",
+	"\x83\xa2op\xa8complete\xa3now\xcc\xff\xa7session\x02",
+}
+
+// readersAgree reports whether the quick reader accepts a message, and then
+// requires that the general one reads the same request.
+func readersAgree(t *testing.T, message []byte) (accepted bool) {
+	var quick policy.Request
+	if !readQuickly(message, &quick) {
+		return false
+	}
+	var general request
+	if fault := general.decode(message); fault != nil || !reflect.DeepEqual(quick, general.Request) {
+		t.Fatalf("%q is quickly %+v, but else %+v, %v", message, quick, general.Request, fault)
+	}
+	return true
+}
+
+func TestReadersAgreeOnEveryChangeOfOneByte(t *testing.T) {
+	for _, message := range quickRequests {
+		if !readersAgree(t, []byte(message)) {
+			t.Fatalf("%q is not read quickly", message)
+		}
+		for i := range len(message) {
+			readersAgree(t, []byte(message[:i]))
+			for value := range 256 {
+				changed := []byte(message)
+				changed[i] = byte(value)
+				readersAgree(t, changed)
+			}
+		}
+	}
+}
+
 // FuzzRequest sends any bytes to a guard that has live local and remote sessions.
 func FuzzRequest(f *testing.F) {
 	var states [][]byte
@@ -178,7 +215,12 @@ func FuzzRequest(f *testing.F) {
 		f.Add(uint8(len(states)-1), libraryWrite(f, fromJSON(f, []byte(`{"now":1780308000000,`+request+`}`))))
 	}
 
+	for _, message := range quickRequests {
+		f.Add(uint8(len(states)-1), []byte(message))
+	}
+
 	f.Fuzz(func(t *testing.T, state uint8, message []byte) {
+		readersAgree(t, message)
 		restored := func(snapshot []byte) *Machine {
 			m := NewMachine()
 			if response := responseOf(t, m.Restore(snapshot)); response["allow"] != true {
