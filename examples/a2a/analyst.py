@@ -22,9 +22,11 @@ from a2a.types import (
     Role,
     SendMessageRequest,
 )
+from starlette.applications import Starlette
+
+# isort: split
 from highwater import Denied, Guard, Session, load_key
 from highwater.a2a import GuardedClient, GuardedHandler, extension, session_of
-from starlette.applications import Starlette
 
 
 class Analyst(AgentExecutor):
