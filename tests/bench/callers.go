@@ -8,8 +8,11 @@ import (
 	"highwater.example/highwater/host"
 )
 
-// A caller's step is invoke, tool, output and complete.
-const decisionsInStep = 4
+// A cycle is invoke, tool, output and complete. A step has so many that waking the callers counts for little.
+const (
+	cyclesInStep    = 64 * 50
+	decisionsInStep = 4 * cyclesInStep
+)
 
 func (b *bench) callers() {
 	guard := b.guard("project")
@@ -36,9 +39,9 @@ func together(guard *host.Guard, callers int) lane {
 	return func(n int) time.Duration {
 		var group sync.WaitGroup
 		start := time.Now()
-		for i, session := range sessions {
+		for _, session := range sessions {
 			group.Go(func() {
-				for step := i; step < n; step += callers {
+				for range n * cyclesInStep / callers {
 					callee := must(session.Invoke(allowed.Callee, task))
 					check(callee.Tool("crm"))
 					check(callee.Output("chat"))

@@ -70,7 +70,7 @@ def together(guard: Guard, callers: int) -> Lane:
 
     def work(i: int, n: int) -> None:
         all_ready.wait()
-        for _ in range(i, n, callers):
+        for _ in range(n * WORLD["cycles"] // callers):
             callee = sessions[i].invoke(ALLOWED["callee"], TASK)
             callee.tool("crm")
             callee.output("chat")
