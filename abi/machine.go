@@ -44,7 +44,9 @@ const keptFrame = 1 << 20
 type Machine struct {
 	guard   *policy.Guard
 	request request
+	quick   policy.Request
 	out     writer
+	allows  allowFrames
 }
 
 // NewMachine returns a machine with blank state.
@@ -52,18 +54,36 @@ func NewMachine() *Machine { return &Machine{guard: policy.NewGuard(encodeEnvelo
 
 // Call handles one request.
 func (m *Machine) Call(message []byte) []byte {
+	r := &m.quick
+	if !readQuickly(message, r) {
+		if frame := m.read(message); frame != nil {
+			return frame
+		}
+		r = &m.request.Request
+	}
+	d := m.guard.Decide(r)
+	if d.Allow && d.Details == nil && d.Session != 0 && d.Depth <= maxPlainDepth {
+		return m.allows.frame(d)
+	}
+	m.begin()
+	m.out.decision(d)
+	return m.frame()
+}
+
+// read decodes any request, and answers it unless it is one for the guard.
+func (m *Machine) read(message []byte) (frame []byte) {
 	if len(message) > MaxRequest {
 		return m.Refuse(len(message))
 	}
 	r := &m.request
-	m.begin()
-	switch fault := r.decode(message); {
-	case fault != nil:
-		m.out.decision(&policy.Decision{Verdict: *fault})
-	case r.spec.local != nil:
+	fault := r.decode(message)
+	if fault == nil && r.spec.local == nil {
+		return nil
+	}
+	if m.begin(); fault != nil {
+		m.out.verdict(fault)
+	} else {
 		r.spec.local(r, &m.out)
-	default:
-		m.out.decision(m.guard.Decide(&r.Request))
 	}
 	return m.frame()
 }
@@ -78,7 +98,7 @@ func (m *Machine) Refuse(size int) []byte {
 
 func (m *Machine) answer(code policy.Code, reason string) []byte {
 	m.begin()
-	m.out.decision(&policy.Decision{Verdict: policy.Verdict{Code: code, Reason: reason}})
+	m.out.verdict(&policy.Verdict{Code: code, Reason: reason})
 	return m.frame()
 }
 

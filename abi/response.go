@@ -6,62 +6,36 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-// The fields that nearly every response has, ready in msgpack.
-var taintFields, conversationTaintFields = levelFields("taint"), levelFields("conversation_taint")
-
-func levelFields(name string) (fields [policy.Restricted + 1]string) {
-	for l := policy.Public; l <= policy.Restricted; l++ {
-		var w writer
-		w.text(name)
-		w.level(l)
-		fields[l] = string(w.b)
-	}
-	return fields
-}
-
 func (w *writer) verdict(v *policy.Verdict) object {
-	if v.Code == policy.OK {
-		start := len(w.b)
-		w.b = append(w.b, "\x82\xa5allow\xc3\xa4code\xa2ok"...)
-		return object{w, start}
-	}
 	o := w.object()
-	o.boolean("allow", false)
+	o.boolean("allow", v.Code == policy.OK)
 	o.text("code", string(v.Code))
-	o.text("reason", v.Reason)
+	o.someText("reason", v.Reason)
 	o.someText("field", v.Field)
 	return o
 }
 
 func (w *writer) decision(d *policy.Decision) {
-	o := w.verdict(&d.Verdict)
-	if d.Session != 0 {
-		o.put("\xa7session")
-		w.integer(d.Session)
-		o.put(taintFields[d.Taint])
+	verdict := &policy.Verdict{Code: policy.OK}
+	if !d.Allow {
+		verdict = &d.Details.Denial
 	}
-	if d.ConversationTaint != 0 {
-		o.put(conversationTaintFields[d.ConversationTaint])
+	o := w.verdict(verdict)
+	o.level("taint", d.Taint)
+	o.level("conversation_taint", d.ConversationTaint)
+	o.flag("changed", d.Changed)
+	o.someInteger("depth", uint64(d.Depth))
+	o.someInteger("session", d.Session)
+	if d.Details != nil {
+		o.details(d.Details)
 	}
-	if d.Depth != 0 {
-		o.put("\xa5depth")
-		w.integer(uint64(d.Depth))
-	}
-	if d.Changed {
-		o.put("\xa7changed\xc3")
-	}
-	if d.ClearHistory {
-		o.boolean("clear_history", true)
-	}
-	if d.Final {
-		o.boolean("final", true)
-	}
-	if d.RetryAt != 0 {
-		o.integer("retry_at", uint64(d.RetryAt))
-	}
-	if d.RemoteCode != "" {
-		o.text("remote_code", string(d.RemoteCode))
-	}
+}
+
+func (o object) details(d *policy.Details) {
+	o.flag("clear_history", d.ClearHistory)
+	o.flag("final", d.Final)
+	o.someInteger("retry_at", uint64(d.RetryAt))
+	o.someText("remote_code", string(d.RemoteCode))
 	if d.Envelope != nil {
 		o.text("sign", base64.StdEncoding.EncodeToString(d.Envelope.Signed))
 	}

@@ -90,12 +90,6 @@ func (o object) key(name string) *writer {
 	return o.w
 }
 
-// put writes a field whose key, and maybe value, is already in msgpack.
-func (o object) put(encoded string) {
-	o.w.b[o.header]++
-	o.w.b = append(o.w.b, encoded...)
-}
-
 // These stay out of line: Wasm code is bulky, and they have many callers.
 
 //go:noinline
@@ -116,6 +110,13 @@ func (o object) texts(name string, items []string) { o.key(name).texts(items) }
 func (o object) someText(name, value string) {
 	if value != "" {
 		o.text(name, value)
+	}
+}
+
+//go:noinline
+func (o object) someInteger(name string, n uint64) {
+	if n != 0 {
+		o.integer(name, n)
 	}
 }
 

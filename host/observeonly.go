@@ -42,3 +42,6 @@ func (s *Session) enforce(r *wire.Request, d *Denial) error {
 	}
 	return nil
 }
+
+// ObserveOnly reports whether enforcement is off. See [WithObserveOnly].
+func (g *Guard) ObserveOnly() bool { return g.observeOnly != nil }

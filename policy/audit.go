@@ -67,7 +67,7 @@ func (g *Guard) endTrail(r *Request, t *trail) *Audit {
 		t.TaintAfter = d.ConversationTaint
 	}
 	switch {
-	case s != nil && s == t.target, d.Code == OK && (r.Op == OpClose || r.Op == OpReset):
+	case s != nil && s == t.target, d.Allow && (r.Op == OpClose || r.Op == OpReset):
 		t.TaintBefore = t.targetTaint
 	case s != nil && r.Op == OpOpen:
 		t.TaintBefore = Public
@@ -75,11 +75,11 @@ func (g *Guard) endTrail(r *Request, t *trail) *Audit {
 	if s != nil && (r.Op == OpInvoke || r.Op == OpSend || r.Op == OpAccept) {
 		t.Chain = s.record()
 	}
-	if d.Envelope != nil {
-		t.Envelope = d.Envelope.ID
+	if e := g.details().Envelope; e != nil {
+		t.Envelope = e.ID
 	}
 	// Only an authentic envelope gets a session or a receipt, and only its word is logged.
-	if e := r.Envelope; r.Op == OpAccept && (s != nil || d.Receipt != nil) {
+	if e := r.Envelope; r.Op == OpAccept && (s != nil || g.details().Receipt != nil) {
 		t.Conversation, t.Envelope, t.Target, t.TaintBefore = remoteConversation(e), e.ID, e.caller(), e.Taint
 	}
 	return &t.Audit

@@ -46,7 +46,7 @@ func (g *Guard) reset(s *session, user []byte) *denial {
 	g.end(s)
 	// The old task is history too, so the new root has none.
 	g.start(newTree(t.conversation, t.user), nil, a, Public, nil)
-	g.decision.ClearHistory = true
+	g.details().ClearHistory = true
 	return nil
 }
 

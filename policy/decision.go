@@ -20,18 +20,36 @@ type Check struct {
 // Decision is a [Guard]'s answer: the fields of a response in docs/abi.md.
 // Those that do not apply are zero.
 type Decision struct {
-	Verdict
-	Changed, ClearHistory, Final bool
-	Taint, ConversationTaint     Level
-	Session                      uint64
-	Depth                        int
-	RetryAt                      int64
-	RemoteCode                   Code
-	Results                      []Verdict
-	Checks                       []Check
-	Chain                        *ChainRecord
-	Tool                         *Tool
-	Audit                        *Audit
-	Envelope                     *Envelope // for the host to sign
-	Receipt                      *Receipt  // for the host to sign
+	Allow, Changed           bool
+	Taint, ConversationTaint Level
+	Session                  uint64
+	Depth                    int
+	// Details is nil for most allows, which keeps them cheap.
+	Details *Details
+}
+
+// Details holds the rarer fields of a [Decision].
+type Details struct {
+	Denial              Verdict
+	ClearHistory, Final bool
+	RetryAt             int64
+	RemoteCode          Code
+	Results             []Verdict
+	Checks              []Check
+	Chain               *ChainRecord
+	Tool                *Tool
+	Audit               *Audit
+	Envelope            *Envelope // for the host to sign
+	Receipt             *Receipt  // for the host to sign
+}
+
+// details returns those of the decision at hand, blank the first time.
+//
+//go:noinline
+func (g *Guard) details() *Details {
+	if g.decision.Details == nil {
+		g.spareDetails = Details{}
+		g.decision.Details = &g.spareDetails
+	}
+	return g.decision.Details
 }

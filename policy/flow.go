@@ -30,7 +30,7 @@ func (g *Guard) batch(s *session, calls []Call) *denial {
 		}
 	}
 	g.raise(s, taint)
-	g.decision.Results = results
+	g.details().Results = results
 	if g.fails(SomeDenied, s.agent, denied > 0) {
 		return someDenied(s, denied, len(calls))
 	}
@@ -54,7 +54,7 @@ func (g *Guard) lookup(name []byte) *denial {
 	if g.fails(UnknownTool, nil, g.rules.tools[string(name)] == nil) {
 		return unlisted(UnknownTool, "tool", name)
 	}
-	g.decision.Tool = new(g.rules.source.Tools[string(name)])
+	g.details().Tool = new(g.rules.source.Tools[string(name)])
 	return nil
 }
 

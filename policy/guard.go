@@ -20,11 +20,12 @@ type Guard struct {
 	held     int // bytes charged against maxHeld
 
 	// The request at hand.
-	now      int64
-	explain  bool
-	about    *session // the session that the decision reports on
-	decision Decision
-	folded   []byte // a recipient, in lower case
+	now          int64
+	explain      bool
+	about        *session // the session that the decision reports on
+	decision     Decision
+	spareDetails Details
+	folded       []byte // a recipient, in lower case
 }
 
 // NewGuard returns a guard that knows no owner, agent, tool or channel.
@@ -39,7 +40,7 @@ func (g *Guard) Decide(r *Request) *Decision {
 	d := &g.decision
 	*d = Decision{}
 	if r.Explain {
-		d.Checks = []Check{}
+		g.details().Checks = []Check{}
 	}
 
 	var t *trail
@@ -47,15 +48,15 @@ func (g *Guard) Decide(r *Request) *Decision {
 		t = g.beginTrail(r)
 	}
 	if no := g.route(r); no != nil {
-		d.Verdict = Verdict(*no)
+		g.details().Denial = Verdict(*no)
 	} else {
-		d.Code = OK
+		d.Allow = true
 	}
 	if s := g.about; s != nil {
 		d.Session, d.Taint, d.ConversationTaint = s.handle, s.taint, s.tree.taint
 	}
 	if t != nil {
-		d.Audit = g.endTrail(r, t)
+		g.details().Audit = g.endTrail(r, t)
 	}
 	return d
 }
@@ -109,7 +110,7 @@ func (g *Guard) route(r *Request) *denial {
 	case OpReceive:
 		return g.receive(s, r)
 	case OpChain:
-		g.decision.Chain = s.record()
+		g.details().Chain = s.record()
 		return nil
 	case OpStatus:
 		return nil
@@ -130,5 +131,6 @@ func (g *Guard) note(check Code, subject *agent, broken bool) {
 	if subject != nil {
 		c.Subject = subject.id
 	}
-	g.decision.Checks = append(g.decision.Checks, c)
+	d := g.details()
+	d.Checks = append(d.Checks, c)
 }

@@ -17,7 +17,7 @@ func (g *Guard) accept(r *Request) *denial {
 		no = g.admit(e, call, r)
 	}
 	if no != nil {
-		g.decision.Receipt = call.refusal(r.Key, e.Taint, no.Code)
+		g.details().Receipt = call.refusal(r.Key, e.Taint, no.Code)
 	}
 	return no
 }
@@ -56,7 +56,7 @@ func (g *Guard) checkDelivery(e *Envelope, r *Request) *denial {
 		return badEnvelope(EnvelopeEarly, "is dated "+formatTime(e.IssuedAt)+", over 30 s ahead; set both hosts' clocks")
 	// See replayMemory.floor for why a guard that can forget waits.
 	case g.fails(EnvelopeEarly, nil, !r.Durable && e.IssuedAt > g.now):
-		g.decision.RetryAt = e.IssuedAt
+		g.details().RetryAt = e.IssuedAt
 		return badEnvelope(EnvelopeEarly, "is dated "+formatTime(e.IssuedAt)+"; ask again then")
 	case g.fails(EnvelopeReplayed, nil, g.replays.has(e)):
 		return badEnvelope(EnvelopeReplayed, "was accepted before; send the call again")
@@ -136,14 +136,14 @@ func (g *Guard) answer(s *session, r *Request) *denial {
 	}
 	no := g.checkResult(s, taint)
 	if no != nil {
-		g.decision.Receipt = t.inbound.refusal(r.Key, t.taint, no.Code)
+		g.details().Receipt = t.inbound.refusal(r.Key, t.taint, no.Code)
 	} else {
-		g.decision.Receipt = &Receipt{Envelope: t.inbound.digest, Key: string(r.Key), Digest: string(r.Digest),
+		g.details().Receipt = &Receipt{Envelope: t.inbound.digest, Key: string(r.Key), Digest: string(r.Digest),
 			Part: t.inbound.part, Final: r.Final, Taint: taint, Code: OK}
 	}
 	t.inbound.part++
 	g.decision.Changed = true
-	if g.decision.Receipt.Final {
+	if g.details().Receipt.Final {
 		g.endTree(t)
 	}
 	return no

@@ -27,7 +27,7 @@ func (g *Guard) send(caller *session, r *Request) *denial {
 	}
 	e.Signed = g.encode(e)
 	g.startCallee(caller, callee, taint, r.Task).outbound = &exchange{id: e.ID, digest: digestOf(e.Signed)}
-	g.decision.Envelope = e
+	g.details().Envelope = e
 	return nil
 }
 
@@ -36,7 +36,7 @@ func (g *Guard) receive(s *session, r *Request) *denial {
 	if g.fails(NotAllowed, s.agent, s.outbound == nil) {
 		return notRemote(s)
 	}
-	g.about, g.decision.Final = s.caller, r.Final
+	g.about, g.details().Final = s.caller, r.Final
 
 	no := g.checkReceipt(s, r)
 	if no == nil {
@@ -44,7 +44,7 @@ func (g *Guard) receive(s *session, r *Request) *denial {
 	} else if g.rules.remote[s.agent.id].WithoutReceipt == countAtCeiling {
 		no = g.countAtCeiling(s)
 	}
-	if g.decision.Final {
+	if g.details().Final {
 		caller := s.caller
 		g.raise(caller, g.end(s))
 	}
@@ -78,14 +78,14 @@ func (g *Guard) checkReceipt(s *session, r *Request) *denial {
 // countReceipt carries the taint back whatever the verdict, as complete does.
 func (g *Guard) countReceipt(s *session, receipt *Receipt) *denial {
 	s.outbound.part++
-	g.decision.Changed, g.decision.Final = true, receipt.Final
+	g.decision.Changed, g.details().Final = true, receipt.Final
 	g.raise(s, receipt.Taint)
 	g.raise(s.caller, receipt.Taint)
 	if no := g.checkResult(s, receipt.Taint); no != nil {
 		return no
 	}
 	if g.fails(RemoteDenied, s.agent, receipt.Code != OK) {
-		g.decision.RemoteCode = receipt.Code
+		g.details().RemoteCode = receipt.Code
 		return remoteDenied(s.agent, receipt.Code)
 	}
 	return nil

@@ -28,7 +28,7 @@ const (
 )
 
 // Request holds the fields of docs/abi.md; those that its operation does not
-// take are zero. Text is []byte because it points into the caller's buffer:
+// take are ignored. Text is []byte because it points into the caller's buffer:
 // looking it up allocates nothing, and keeping it takes a visible copy.
 type Request struct {
 	Op                                       Op

@@ -28,7 +28,7 @@ func (t *sessionTable) find(handle uint64) *session {
 	return s
 }
 
-// add returns a blank session with the handle.
+// add returns a session with the handle, in no tree.
 func (t *sessionTable) add(handle uint64) *session {
 	if t.live >= len(t.buckets) {
 		t.grow()
@@ -58,12 +58,12 @@ func (t *sessionTable) remove(s *session) {
 	*at = s.sameBucket
 	t.live--
 
-	task := s.task[:0]
-	if cap(task) > keptTask {
-		task = nil
+	// Only what start and attach do not set anew: clearing it all costs more.
+	if s.task = s.task[:0]; cap(s.task) > keptTask {
+		s.task = nil
 	}
-	*s = session{task: task, sameBucket: t.spare}
-	t.spare = s
+	s.tree, s.outbound, s.caller, s.prev, s.next, s.depth = nil, nil, nil, nil, nil, 0
+	s.sameBucket, t.spare = t.spare, s
 }
 
 func (t *sessionTable) grow() {

@@ -1,5 +1,5 @@
-// Finish is build.sh's last step. It shrinks a linked module in place (see
-// fold.go), checks its size and prints its SHA-256 as sha256sum would.
+// Finish is build.sh's last step. It makes a linked module faster (jumps.go,
+// frames.go) and smaller (fold.go) in place, checks its size and prints its SHA-256 as sha256sum would.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 const maxSize = 3_000_000
@@ -27,7 +28,7 @@ func finish(path string) error {
 	if err != nil {
 		return err
 	}
-	module, err := fold(linked)
+	module, err := fold(rewrite(linked, codeSection, tune))
 	if err != nil {
 		return err
 	}
@@ -39,4 +40,19 @@ func finish(path string) error {
 	}
 	fmt.Printf("%x  %s\n", sha256.Sum256(module), filepath.Base(path))
 	return os.WriteFile(path, module, 0o644)
+}
+
+// tune rewrites each function of the code section.
+func tune(codeBody cursor) []byte {
+	count := codeBody.number()
+	out := appendNumber(nil, count)
+	for range count {
+		locals, code := readFunction(codeBody.sized())
+		body := slices.Clone(locals)
+		for _, in := range shareFrameChecks(straighten(code)) {
+			body = append(body, in...)
+		}
+		out = appendSized(out, body)
+	}
+	return out
 }

@@ -1,8 +1,11 @@
 package main
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
-// The little of the Wasm binary format that fold needs. Its input comes
+// The little of the Wasm binary format that we need. Its input comes
 // straight from Go's linker, so a malformed one may panic.
 
 const (
@@ -15,9 +18,6 @@ const (
 	elementSection  = 9
 	codeSection     = 10
 	dataSection     = 11
-
-	opI32Const = 0x41
-	opEnd      = 0x0b
 )
 
 type cursor []byte
@@ -41,15 +41,6 @@ func appendNumber(b []byte, n int) []byte { return binary.AppendUvarint(b, uint6
 
 func appendSized(b, body []byte) []byte { return append(appendNumber(b, len(body)), body...) }
 
-// i32Const returns the instruction for a number that is not negative.
-func i32Const(n int) []byte {
-	b := []byte{opI32Const}
-	for ; n >= 0x40; n >>= 7 {
-		b = append(b, byte(n)|0x80)
-	}
-	return append(b, byte(n))
-}
-
 type section struct {
 	id   byte
 	body cursor
@@ -60,6 +51,18 @@ func sections(module []byte) (all []section) {
 		all = append(all, section{c.take(1)[0], c.sized()})
 	}
 	return all
+}
+
+// rewrite returns the module with one section's body changed.
+func rewrite(module []byte, id byte, change func(cursor) []byte) []byte {
+	out := slices.Clone(module[:headerSize])
+	for _, s := range sections(module) {
+		if s.id == id {
+			s.body = change(s.body)
+		}
+		out = appendSized(append(out, s.id), s.body)
+	}
+	return out
 }
 
 // withItem returns a section that is a vector, with one more item.

@@ -1,0 +1,90 @@
+package abi
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+
+	"highwater.example/highwater/policy"
+)
+
+func TestReadyFramesAreWhatTheWriterWrites(t *testing.T) {
+	m := NewMachine()
+	for _, handle := range []uint64{1, 127, 128, 255, 256, 65535, 65536, 1 << 24, 1<<32 - 1, 1 << 32, 1 << 53, 2} {
+		for i := range 4 * 4 * 2 {
+			for _, depth := range []int{0, maxPlainDepth, 1} {
+				d := &policy.Decision{Allow: true, Session: handle, Depth: depth,
+					Taint: policy.Level(1 + i&3), ConversationTaint: policy.Level(1 + i>>2&3), Changed: i>>4 == 1}
+				m.begin()
+				m.out.decision(d)
+				if got, want := m.allows.frame(d), m.frame(); !bytes.Equal(got, want) {
+					t.Fatalf("%+v: got %q, want %q", d, got, want)
+				}
+			}
+		}
+	}
+}
+
+func commonRequest(random *rand.Rand) []byte {
+	text := func() string { return strings.Repeat("x", 1+random.IntN(1<<random.IntN(9))) }
+	op := [][]string{{"tool", "tool"}, {"output", "channel"}, {"invoke", "agent"}, {"invoke", "agent", "task"}, {"complete"}}[random.IntN(5)]
+	keys := append([]string{"op", "now", "session"}, op[1:]...)
+	random.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
+	var w writer
+	o := w.object()
+	for _, key := range keys {
+		switch key {
+		case "op":
+			o.text(key, op[0])
+		case "now", "session":
+			o.integer(key, random.Uint64()>>(10+random.IntN(54)))
+		default:
+			o.text(key, text())
+		}
+	}
+	return w.b
+}
+
+// Whatever the quick reader accepts, the general one reads alike: common
+// requests, and the same with a byte changed, added or dropped.
+func TestTheQuickReaderAgreesWithTheGeneralOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	var quick policy.Request // used again, as the machine's is
+	accepted := 0
+	for range 200_000 {
+		message := commonRequest(random)
+		at, c := random.IntN(len(message)), byte(random.Uint32())
+		switch random.IntN(5) {
+		case 0:
+			message[at] = c
+		case 1:
+			message[at] ^= 1 << (c & 7)
+		case 2:
+			message = append(message[:at:at], append([]byte{c}, message[at:]...)...)
+		case 3:
+			message = message[:at]
+		}
+		if !readQuickly(message, &quick) {
+			continue
+		}
+		accepted++
+		got := policy.Request{Op: quick.Op, Now: quick.Now, Session: quick.Session}
+		switch quick.Op {
+		case policy.OpTool:
+			got.Tool = quick.Tool
+		case policy.OpOutput:
+			got.Channel = quick.Channel
+		case policy.OpInvoke:
+			got.Agent, got.Task = quick.Agent, quick.Task
+		}
+		var general request
+		if fault := general.decode(message); fault != nil || !reflect.DeepEqual(got, general.Request) {
+			t.Fatalf("%q: read quickly as %+v, but in general as %+v, %v", message, got, general.Request, fault)
+		}
+	}
+	if accepted < 20_000 {
+		t.Fatalf("only %d requests were read quickly", accepted)
+	}
+}
