@@ -72,7 +72,7 @@ class Session:
 
     def tool(self, name: str, recipients: Iterable[str] = ()) -> None:
         """Asks to call a tool. If allowed, taint rises to what the tool returns."""
-        request: Message = {"op": "tool", "session": self._handle, "tool": name}
+        request: Message = {"op": "tool", "now": 0, "session": self._handle, "tool": name}
         if recipients:
             request["recipients"] = _listed(recipients)
         allowed(self._core.ask(request))
@@ -94,7 +94,7 @@ class Session:
 
     def output(self, channel: str, recipients: Iterable[str] = ()) -> None:
         """Asks to send what the session holds now. Ask again for each chunk of a stream."""
-        request: Message = {"op": "output", "session": self._handle, "channel": channel}
+        request: Message = {"op": "output", "now": 0, "session": self._handle, "channel": channel}
         if recipients:
             request["recipients"] = _listed(recipients)
         allowed(self._core.ask(request))
@@ -116,7 +116,7 @@ class Session:
         self, agent: str, task: str = "", taint: Level | str | None = None
     ) -> Session:
         """Asks to call an agent, whose own taint is `taint`. Always `complete` the result."""
-        request: Message = {"op": "invoke", "session": self._handle, "agent": agent}
+        request: Message = {"op": "invoke", "now": 0, "session": self._handle, "agent": agent}
         if task:
             request["task"] = task
         if taint is not None:
@@ -129,7 +129,7 @@ class Session:
 
         If it is denied, withhold the callee's result and its error text.
         """
-        allowed(self._core.ask({"op": "complete", "session": self._handle}))
+        allowed(self._core.ask({"op": "complete", "now": 0, "session": self._handle}))
         self._completed = True
 
     def delegate(
