@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -117,6 +118,7 @@ func explore(decide decider) (states, steps int, err error) {
 }
 
 func TestNoReachableStateLeaks(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // nearly all that the search allocates is garbage
 	states, steps, err := explore((*Guard).Decide)
 	if err != nil {
 		t.Fatal(err)
