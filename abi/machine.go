@@ -30,6 +30,7 @@ const (
 	maxName       = 1024
 	maxTask       = 64 << 10
 	maxEntries    = 100_000
+	maxListed     = 1_000_000 // a one-byte entry takes 16 in memory
 	maxRecipients = 10_000
 	maxCalls      = 1000
 	maxToken      = 1 << 20

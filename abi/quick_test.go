@@ -31,14 +31,15 @@ func commonRequest(random *rand.Rand) []byte {
 	text := func() string { return strings.Repeat("x", 1+random.IntN(1<<random.IntN(9))) }
 	op := [][]string{{"tool", "tool"}, {"output", "channel"}, {"invoke", "agent"}, {"invoke", "agent", "task"}, {"complete"}}[random.IntN(5)]
 	keys := append([]string{"op", "now", "session"}, op[1:]...)
-	random.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
 	var w writer
 	o := w.object()
 	for _, key := range keys {
 		switch key {
 		case "op":
 			o.text(key, op[0])
-		case "now", "session":
+		case "now":
+			o.integer(key, random.Uint64()>>(10+random.IntN(24)))
+		case "session":
 			o.integer(key, random.Uint64()>>(10+random.IntN(54)))
 		default:
 			o.text(key, text())

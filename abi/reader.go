@@ -13,6 +13,7 @@ type reader struct {
 	b       []byte
 	at      int
 	fault   *policy.Verdict // its Field grows as the callers return
+	listed  int             // names read in lists so far
 	lenient bool            // read as a person wrote it; see lenient.go
 }
 

@@ -43,7 +43,7 @@ func (r *request) read(message []byte, lenient bool) {
 	r.Request = policy.Request{}
 	r.spec, r.seen, r.given, r.recipients = nil, 0, 0, r.recipients[:0]
 	in := &r.in
-	in.b, in.at, in.fault, in.lenient = message, 0, nil, false
+	*in = reader{b: message}
 
 	for n := in.mapLength(); n > 0; n-- {
 		key := in.raw()

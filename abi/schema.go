@@ -49,7 +49,12 @@ func findField(names string, key []byte) (bit uint, name string, optional bool) 
 }
 
 func (r *reader) names() []string {
-	names := make([]string, r.listLength(maxEntries))
+	n := r.listLength(maxEntries)
+	if r.listed += n; r.listed > maxListed {
+		r.pastLimit(maxListed, "list entries in one request")
+		return nil
+	}
+	names := make([]string, n)
 	for i := range names {
 		names[i] = r.name()
 	}

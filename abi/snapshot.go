@@ -119,6 +119,7 @@ func (r *reader) state(to policy.Store) {
 		to.Begin(p, lastHandle, int64(floor))
 	}
 	for r.fault == nil {
+		r.listed = 0 // each piece came in a request of its own
 		switch r.integer() {
 		case endPiece:
 			return

@@ -56,7 +56,8 @@ func (g *Guard) register(c *Certificate) *denial {
 	if no != nil {
 		return no
 	}
-	held, known := g.agents[c.AgentID]
+	held := g.agents.find([]byte(c.AgentID))
+	known := held != nil
 	if !known {
 		held = &agent{id: c.AgentID, revokedThrough: neverRevoked}
 	}
@@ -111,7 +112,7 @@ func signerOf(signed []byte, signature string, keys []string) string {
 }
 
 func (g *Guard) revoke(r *Request) *denial {
-	a := g.agents[string(r.Agent)]
+	a := g.agents.find(r.Agent)
 	if a == nil {
 		if no := g.checkRoomForAgent(); no != nil {
 			return no
@@ -132,13 +133,13 @@ func (g *Guard) revoke(r *Request) *denial {
 }
 
 func (g *Guard) enrol(a *agent) {
-	g.agents[a.id] = a
+	g.agents.add(a.id, a)
 	g.roster = append(g.roster, a)
 }
 
 // currentAgent returns the agent of that id, if its certificate is good now.
 func (g *Guard) currentAgent(id []byte) (*agent, *denial) {
-	a := g.agents[string(id)]
+	a := g.agents.find(id)
 	if g.fails(UnknownAgent, a, a == nil || a.cert == nil) {
 		return nil, unknownAgent(string(id))
 	}
@@ -172,7 +173,12 @@ func newNameSet(names []string) nameSet {
 func (s nameSet) has(name string) bool {
 	// Most sets are short, and a scan passes over a name by its length alone.
 	if len(s) <= 8 {
-		return slices.Contains(s, name)
+		for _, member := range s {
+			if sameName(member, name) {
+				return true
+			}
+		}
+		return false
 	}
 	_, found := slices.BinarySearch(s, name)
 	return found

@@ -39,7 +39,7 @@ func (g *Guard) batch(s *session, calls []Call) *denial {
 
 // checkTool returns the level of what the tool would hand to s.
 func (g *Guard) checkTool(s *session, name []byte, recipients [][]byte) (Level, *denial) {
-	tool := g.rules.tools[string(name)]
+	tool := g.rules.tools.find(name)
 	if g.fails(UnknownTool, s.agent, tool == nil) {
 		return 0, unlisted(UnknownTool, "tool", name)
 	}
@@ -51,7 +51,7 @@ func (g *Guard) checkTool(s *session, name []byte, recipients [][]byte) (Level, 
 
 // lookup tells a host how the policy in force describes a tool.
 func (g *Guard) lookup(name []byte) *denial {
-	if g.fails(UnknownTool, nil, g.rules.tools[string(name)] == nil) {
+	if g.fails(UnknownTool, nil, g.rules.tools.find(name) == nil) {
 		return unlisted(UnknownTool, "tool", name)
 	}
 	g.details().Tool = new(g.rules.source.Tools[string(name)])
@@ -62,7 +62,7 @@ func (g *Guard) output(s *session, r *Request) *denial {
 	if no := g.checkChain(s); no != nil {
 		return no
 	}
-	channel := g.rules.channels[string(r.Channel)]
+	channel := g.rules.channels.find(r.Channel)
 	if g.fails(UnknownChannel, s.agent, channel == nil) {
 		return unlisted(UnknownChannel, "channel", r.Channel)
 	}

@@ -12,7 +12,7 @@ package policy
 type Guard struct {
 	encode   EnvelopeEncoder
 	rules    rules
-	agents   map[string]*agent
+	agents   index[agent]
 	roster   []*agent // the same agents, in the order first seen
 	trees    map[string]*tree
 	sessions sessionTable
@@ -30,7 +30,7 @@ type Guard struct {
 
 // NewGuard returns a guard that knows no owner, agent, tool or channel.
 func NewGuard(encode EnvelopeEncoder) *Guard {
-	return &Guard{encode: encode, agents: map[string]*agent{}, trees: map[string]*tree{}}
+	return &Guard{encode: encode, trees: map[string]*tree{}}
 }
 
 // Decide judges a request and applies its effect. It keeps none of the

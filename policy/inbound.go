@@ -107,7 +107,7 @@ func remoteConversation(e *Envelope) string { return "remote:" + e.ID }
 // identify finds this guard's own certificate for an agent of a chain. It may
 // be older or newer than the other host's, but not a stranger's or a rival.
 func (g *Guard) identify(link Link) (*agent, *denial) {
-	a := g.agents[link.Agent]
+	a := g.agents.find([]byte(link.Agent))
 	created, readable := parseTime(link.CreatedAt)
 	switch {
 	case g.fails(EnvelopeInvalid, a, !readable):

@@ -17,7 +17,7 @@ func (g *Guard) send(caller *session, r *Request) *denial {
 	}
 	e := &Envelope{
 		ID: string(r.ID), Key: string(r.Key), Callee: callee.id, Digest: string(r.Digest),
-		IssuedAt: g.now, ExpiresAt: min(g.now+envelopeLifetime, 1<<53), Audience: hosts,
+		IssuedAt: g.now, ExpiresAt: g.now + envelopeLifetime, Audience: hosts,
 		Taint: taint, Ceiling: caller.ceiling(), MaxDepth: caller.depthLimit(),
 		Chain: make([]Link, caller.depth+1),
 	}

@@ -35,7 +35,7 @@ func (r *restorer) Begin(p *Policy, lastHandle uint64, replayFloor int64) {
 
 func (r *restorer) Agent(saved SavedAgent) {
 	g := r.g
-	if r.unless(g.agents[saved.ID] == nil && len(g.roster) < maxAgents) {
+	if r.unless(g.agents.find([]byte(saved.ID)) == nil && len(g.roster) < maxAgents) {
 		return
 	}
 	a := &agent{id: saved.ID, revokedThrough: saved.RevokedThrough, epoch: saved.Epoch}
@@ -70,7 +70,7 @@ func (r *restorer) Tree(saved SavedTree) {
 }
 
 func (r *restorer) Session(saved SavedSession) {
-	g, t, a := r.g, r.tree, r.g.agents[saved.Agent]
+	g, t, a := r.g, r.tree, r.g.agents.find([]byte(saved.Agent))
 	if r.unless(t != nil && a != nil && a.cert != nil && r.fits(saved) && g.checkRoom(1, len(saved.Task)) == nil) {
 		return
 	}

@@ -15,8 +15,8 @@ type rules struct {
 	source     *Policy // nil until the first configure
 	owners     map[string][]string
 	remote     map[string]Remote
-	tools      map[string]*destination
-	channels   map[string]*destination
+	tools      index[destination]
+	channels   index[destination]
 	recipients map[string]Level // keys in lower case
 }
 
@@ -62,8 +62,6 @@ func (r *rules) invocationLimit() uint64 {
 func compile(p *Policy) (rules, *denial) {
 	r := rules{
 		source: p, owners: p.Owners, remote: p.Remote,
-		tools:      make(map[string]*destination, len(p.Tools)),
-		channels:   make(map[string]*destination, len(p.Channels)),
 		recipients: make(map[string]Level, len(p.Recipients)),
 	}
 	for _, owner := range sortedNames(p.Owners) {
@@ -88,16 +86,16 @@ func compile(p *Policy) (rules, *denial) {
 		r.recipients[key] = p.Recipients[name]
 	}
 	for name, t := range p.Tools {
-		r.tools[name] = &destination{
+		r.tools.add(name, &destination{
 			kind: "tool", name: name, level: t.Accepts, returns: t.Returns,
 			integration: t.Integration, action: t.Action, requiresRecipients: t.RequiresRecipients,
-		}
+		})
 	}
 	for name, c := range p.Channels {
-		r.channels[name] = &destination{
+		r.channels.add(name, &destination{
 			kind: "channel", name: name, level: c.Level, open: c.Integration == "",
 			integration: c.Integration, action: "send_message", requiresRecipients: c.RequiresRecipients,
-		}
+		})
 	}
 	return r, nil
 }

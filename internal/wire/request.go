@@ -53,11 +53,13 @@ type Codec struct {
 	message []byte
 	in      bytes.Reader
 	decoder *msgpack.Decoder
+	plain   bool                 // the response at hand has only the common fields
+	allows  map[string]*Response // plain allows, by their bytes before the handle
 }
 
 // NewCodec returns a codec.
 func NewCodec() *Codec {
-	c := new(Codec)
+	c := &Codec{allows: map[string]*Response{}}
 	c.encoder, c.decoder = msgpack.NewEncoder(&c.out), msgpack.NewDecoder(&c.in)
 	c.encoder.SetCustomStructTag("json")
 	c.encoder.UseCompactInts(true)
@@ -139,7 +141,7 @@ func (c *Codec) check(err error) {
 
 func (c *Codec) key(name string) {
 	c.fields++
-	c.check(c.encoder.EncodeString(name))
+	c.out.Write(append(append(c.out.AvailableBuffer(), 0xa0|byte(len(name))), name...)) // all are short
 }
 
 func (c *Codec) text(name, value string) {

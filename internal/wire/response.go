@@ -51,8 +51,46 @@ func Denial(code policy.Code, reason string) Response {
 
 // Decode reads a response, keeping none of its bytes. It passes over unknown fields.
 func (c *Codec) Decode(message []byte, r *Response) error {
+	// Most responses are one of a few allows, which differ only in the handle
+	// at their end. Decoding one costs as much as the decision, so it is done once.
+	before, handle := cutHandle(message)
+	if known := c.allows[string(before)]; known != nil {
+		*r = *known
+		r.Session = handle
+		return nil
+	}
+	err := c.decode(message, r)
+	if err == nil && before != nil && c.plain && r.Allow && r.Session == handle && len(c.allows) < maxAllows {
+		c.allows[string(before)] = new(*r)
+	}
+	return err
+}
+
+const maxAllows = 1024
+
+// cutHandle splits a message that ends with the field session.
+func cutHandle(message []byte) (before []byte, handle uint64) {
+	const key = "\xa7session"
+	for i, width := range [...]int{0, 1, 2, 4, 8} {
+		at := len(message) - width - 1
+		if at < len(key) || string(message[at-len(key):at]) != key {
+			continue
+		}
+		if tag := message[at]; width == 0 && tag < 0x80 {
+			return message[:at], uint64(tag)
+		} else if width > 0 && tag == 0xcb+byte(i) {
+			for _, b := range message[at+1:] {
+				handle = handle<<8 | uint64(b)
+			}
+			return message[:at], handle
+		}
+	}
+	return nil, 0
+}
+
+func (c *Codec) decode(message []byte, r *Response) error {
 	*r = Response{Extra: &none}
-	c.message, c.err = message, nil
+	c.message, c.err, c.plain = message, nil, true
 	c.in.Reset(message)
 	n, err := c.decoder.DecodeMapLen()
 	for c.check(err); n > 0 && c.err == nil; n-- {
@@ -107,10 +145,13 @@ func (c *Codec) field(key []byte, r *Response) (err error) {
 	case "checks":
 		var checks []policy.Check
 		err = c.decoder.Decode(&checks)
-		r.Checks = checks
-	case "depth", "audit", "clear_history":
+		r.Checks, c.plain = checks, false
+	case "depth":
 		err = c.decoder.Skip()
+	case "audit", "clear_history":
+		err, c.plain = c.decoder.Skip(), false
 	default:
+		c.plain = false
 		if r.Extra == &none {
 			r.Extra = new(Extra)
 		}

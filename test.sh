@@ -1,0 +1,77 @@
+#!/bin/sh
+# Installs what the tests need, then runs the linters and the tests.
+#
+#   ./test.sh [go] [python] [node] [cross]     all four by default
+#
+# It needs Go, Python 3.11+ and Node 20+, and installs only into this folder and
+# their caches. The tests on Chromium and PostgreSQL are skipped where those are
+# missing, unless CI is set.
+set -eu
+cd "$(dirname "$0")"
+python=$PWD/examples/python-host/.venv/bin
+
+run() {
+	printf '\n$ %s\n' "$*"
+	"$@"
+}
+
+install_python() (
+	cd examples/python-host
+	if ! cmp -s pyproject.toml .venv/installed; then
+		python3 -m venv .venv
+		run "$python/python" -m pip install --quiet --disable-pip-version-check -e '.[test]'
+		cp pyproject.toml .venv/installed
+	fi
+)
+
+install_node() (
+	cd examples/node-host
+	[ node_modules/.package-lock.json -nt package-lock.json ] || run npm ci --no-audit --no-fund
+	run npm run --silent build
+)
+
+test_go() {
+	run ./build.sh --check
+	unformatted=$(git ls-files -z '*.go' | xargs -0 gofmt -l)
+	[ -z "$unformatted" ] || { echo "gofmt would change: $unformatted" >&2 && exit 1; }
+	run go vet ./...
+	run env GOOS=wasip1 GOARCH=wasm go vet ./guest
+	run go -C tests/bench vet ./...
+	GOBIN=$PWD/build run go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	run build/golangci-lint run ./...
+	(cd tests/bench && run ../../build/golangci-lint run ./...)
+	# shellcheck disable=SC2046 # package paths have no spaces
+	run go test -timeout 30m $(go list ./... | grep -v /tests/runtimes)
+	run go test -race -timeout 30m -run 'Concurrent|Callers' ./host/...
+}
+
+test_python() (
+	install_python
+	run "$python/ruff" check examples tests
+	cd examples/python-host
+	run "$python/mypy"
+	run "$python/python" -m pytest -q
+)
+
+test_node() (
+	install_node
+	cd examples/node-host
+	run npm run --silent lint
+	run npm test
+)
+
+# What needs more than one language.
+test_cross() {
+	install_python
+	install_node
+	run go test -timeout 30m ./tests/runtimes
+	run examples/a2a/run.sh
+}
+
+[ $# -gt 0 ] || set -- go python node cross
+for part; do
+	case $part in
+	go | python | node | cross) "test_$part" ;;
+	*) echo "usage: ./test.sh [go] [python] [node] [cross]" >&2 && exit 2 ;;
+	esac
+done
