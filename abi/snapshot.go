@@ -2,6 +2,7 @@ package abi
 
 import (
 	"bytes"
+	"slices"
 
 	"highwater.example/highwater/policy"
 )
@@ -23,7 +24,7 @@ const (
 // Snapshot returns the whole state.
 func (m *Machine) Snapshot() []byte {
 	m.begin()
-	m.out.b = append(m.out.b, snapshotPrefix...)
+	m.out.b = append(slices.Grow(m.out.b, m.guard.Size()), snapshotPrefix...) // growing by steps would take several times the memory
 	m.guard.Save(stateWriter{&m.out})
 	m.out.integer(endPiece)
 	return m.frame()

@@ -28,7 +28,7 @@ func (g *Guard) open(r *Request) *denial {
 		return aboveCeiling(nil, a, taint)
 	}
 	t = newTree(string(r.Conversation), string(r.User))
-	if no := g.checkRoom(1, t.size()+len(r.Task)); no != nil {
+	if no := g.checkRoom(1, t.size()+len(a.id)+len(r.Task)); no != nil {
 		return no
 	}
 	g.start(t, nil, a, taint, r.Task)

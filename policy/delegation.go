@@ -25,7 +25,7 @@ func (g *Guard) checkInvocation(caller *session, r *Request) (*agent, Level, *de
 	if g.fails(Limit, nil, caller.tree.invocations >= g.rules.invocationLimit()) {
 		return nil, 0, tooManyInvocations(g.rules.invocationLimit())
 	}
-	return callee, taint, g.checkRoom(1, len(r.Task))
+	return callee, taint, g.checkRoom(1, len(callee.id)+len(r.Task))
 }
 
 // checkHop is the delegation rule.

@@ -91,7 +91,7 @@ func (g *Guard) admit(e *Envelope, call *exchange, r *Request) *denial {
 	if no != nil {
 		return no
 	}
-	if no := g.checkRoom(len(e.Chain)+1, t.size()+len(r.Task)); no != nil {
+	if no := g.checkRoom(len(e.Chain)+1, t.size()+caller.chainSize()+len(callee.id)+len(r.Task)); no != nil {
 		return no
 	}
 	if g.fails(Limit, nil, g.replays.full(g.now)) {

@@ -71,7 +71,7 @@ func (r *restorer) Tree(saved SavedTree) {
 
 func (r *restorer) Session(saved SavedSession) {
 	g, t, a := r.g, r.tree, r.g.agents.find([]byte(saved.Agent))
-	if r.unless(t != nil && a != nil && a.cert != nil && r.fits(saved) && g.checkRoom(1, len(saved.Task)) == nil) {
+	if r.unless(t != nil && a != nil && a.cert != nil && r.fits(saved) && g.checkRoom(1, len(a.id)+len(saved.Task)) == nil) {
 		return
 	}
 	var caller, s *session
@@ -79,12 +79,13 @@ func (r *restorer) Session(saved SavedSession) {
 		caller = r.path[saved.Depth-1]
 	}
 	if saved.Handle == 0 {
-		s = &session{tree: t, caller: caller, depth: saved.Depth}
+		s = &session{agent: a, tree: t, caller: caller, depth: saved.Depth}
 	} else {
 		s = g.sessions.add(saved.Handle)
+		s.agent = a
 		g.attach(s, t, caller, saved.Task)
 	}
-	s.agent, s.epoch, s.taint, s.initial = a, saved.Epoch, saved.Taint, saved.Initial
+	s.epoch, s.taint, s.initial = saved.Epoch, saved.Taint, saved.Initial
 	s.invokedAt, s.outbound = saved.InvokedAt, saved.Outbound.exchange()
 	r.path = append(r.path[:saved.Depth], s)
 }

@@ -36,6 +36,17 @@ func newTree(conversation, user string) *tree {
 	return &tree{conversation: conversation, user: user, ceiling: Restricted, maxDepth: 1<<64 - 1}
 }
 
+// The sizes count the text that a snapshot would hold.
+
+func (s *session) size() int { return len(s.agent.id) + len(s.task) }
+
+func (s *session) chainSize() (size int) {
+	for ; s != nil; s = s.caller {
+		size += s.size()
+	}
+	return size
+}
+
 func (t *tree) size() int { return len(t.conversation) + len(t.user) }
 
 // start makes a session beneath caller, or the tree's root if it has none yet.
@@ -51,7 +62,7 @@ func (g *Guard) start(t *tree, caller *session, a *agent, taint Level, task []by
 // attach links s into its tree and charges for what it holds. detach undoes it.
 func (g *Guard) attach(s *session, t *tree, caller *session, task []byte) {
 	s.tree, s.caller, s.task = t, caller, append(s.task, task...)
-	g.held += len(task)
+	g.held += s.size()
 	if caller != nil {
 		s.depth = caller.depth + 1
 		if s.next = caller.callees; s.next != nil {
@@ -61,7 +72,7 @@ func (g *Guard) attach(s *session, t *tree, caller *session, task []byte) {
 	}
 	if t.root == nil {
 		t.root = s
-		g.held += t.size()
+		g.held += t.size() + s.caller.chainSize()
 		g.sessions.live += s.depth // the agents above it, on other hosts
 		if t.inbound == nil {
 			g.trees[t.conversation] = t
@@ -70,7 +81,7 @@ func (g *Guard) attach(s *session, t *tree, caller *session, task []byte) {
 }
 
 func (g *Guard) detach(s *session) {
-	g.held -= len(s.task)
+	g.held -= s.size()
 	if s.next != nil {
 		s.next.prev = s.prev
 	}
@@ -80,7 +91,7 @@ func (g *Guard) detach(s *session) {
 		s.caller.callees = s.next
 	}
 	if t := s.tree; t.root == s {
-		g.held -= t.size()
+		g.held -= t.size() + s.caller.chainSize()
 		g.sessions.live -= s.depth
 		if t.inbound == nil {
 			delete(g.trees, t.conversation)

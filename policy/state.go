@@ -49,6 +49,15 @@ type SavedSession struct {
 	Outbound       SavedCall
 }
 
+// Size estimates the bytes that the state takes when saved, less its policy.
+func (g *Guard) Size() int {
+	size := g.held + 40*g.sessions.live + 100*len(g.replays.queue)
+	for _, a := range g.roster {
+		size += len(a.id) + 16
+	}
+	return size
+}
+
 // Save hands the whole state to a store.
 func (g *Guard) Save(to Store) {
 	to.Begin(g.rules.source, g.sessions.last, g.replays.floor)
