@@ -50,8 +50,10 @@ func converse(ctx context.Context) (err error) {
 		return err
 	}
 
-	client, err := mcpguard.NewClient(guard, &mcp.Implementation{Name: "sales", Version: "1"},
-		&mcpguard.Options{Resources: map[string]string{"wiki://pages/": "wiki_page"}})
+	client, err := mcpguard.NewClient(guard, &mcp.Implementation{Name: "sales", Version: "1"}, &mcpguard.Options{
+		Tools:     []string{"crm_query", "web_search", "send_email"},
+		Resources: map[string]string{"wiki://pages/": "wiki_page"},
+	})
 	if err != nil {
 		return err
 	}

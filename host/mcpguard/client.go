@@ -21,20 +21,23 @@ import (
 )
 
 // Options says which of the policy's tools stand for a server's tools,
-// resources and prompts. The zero value maps tools by name, and nothing else.
+// resources and prompts. It needs Prefix or Tools: without either, a server could
+// be sent what the policy lets only some other tool have, under that tool's name.
 type Options struct {
 	// Client is passed on to [mcp.NewClient].
 	Client *mcp.ClientOptions
-	// Prefix goes before the name of each of the server's tools, so that two
-	// servers' tools of one name can be classified apart.
+	// Prefix goes before the name of each of the server's tools. Unless Tools is
+	// set, every tool of the policy that begins with it counts as this server's.
 	Prefix string
+	// Tools, if set, has the only names, less Prefix, that this server may be called by.
+	Tools []string
 	// Resources maps a URI, or a URI prefix that ends in "/", to a tool of the
 	// policy. No key may lie beneath another.
 	Resources map[string]string
 	// Prompts maps a prompt's name to a tool of the policy.
 	Prompts map[string]string
 	// AllowUnlisted has [Client.Connect] only warn of tools that the policy
-	// does not list. Calls to them are still denied.
+	// or Tools does not list. Calls to them are still denied.
 	AllowUnlisted bool
 }
 
@@ -47,13 +50,14 @@ type Client struct {
 	progress sync.Map // a token as sent, to its listener
 }
 
-// NewClient is [mcp.NewClient] with the guard installed. options may be nil.
+// NewClient is [mcp.NewClient] with the guard installed. Make one for each server.
 func NewClient(guard *host.Guard, impl *mcp.Implementation, options *Options) (*Client, error) {
-	c := &Client{guard: guard}
-	if options != nil {
-		c.options = *options
-		c.options.Resources, c.options.Prompts = maps.Clone(options.Resources), maps.Clone(options.Prompts)
+	if options == nil || options.Prefix == "" && len(options.Tools) == 0 {
+		return nil, errors.New("highwater: set Options.Prefix or Options.Tools, to say which of the policy's tools are this server's")
 	}
+	c := &Client{guard: guard, options: *options}
+	c.options.Tools = slices.Clone(options.Tools)
+	c.options.Resources, c.options.Prompts = maps.Clone(options.Resources), maps.Clone(options.Prompts)
 	if err := checkOverlap(c.options.Resources); err != nil {
 		return nil, err
 	}
@@ -71,7 +75,7 @@ type Server struct {
 }
 
 // Connect is [mcp.Client.Connect], but fails and names them if the server has
-// tools, or the options map to tools, that the policy does not list.
+// tools, or the options map to tools, that the policy or the options do not list.
 func (c *Client) Connect(ctx context.Context, transport mcp.Transport, options *mcp.ClientSessionOptions) (*Server, error) {
 	connection, err := c.Client.Connect(ctx, transport, options)
 	if err != nil {
@@ -84,17 +88,21 @@ func (c *Client) Connect(ctx context.Context, transport mcp.Transport, options *
 }
 
 func (c *Client) checkListed(ctx context.Context, connection *mcp.ClientSession) error {
+	var unlisted []string
 	names := slices.AppendSeq(slices.Collect(maps.Values(c.options.Resources)), maps.Values(c.options.Prompts))
 	if capabilities := connection.InitializeResult().Capabilities; capabilities != nil && capabilities.Tools != nil {
 		for tool, err := range connection.Tools(ctx, nil) {
 			if err != nil {
 				return fmt.Errorf("highwater: listing the server's tools: %w", err)
 			}
-			names = append(names, c.options.Prefix+tool.Name)
+			if name := c.policyTool(tool.Name); name == unmappedTool {
+				unlisted = append(unlisted, tool.Name)
+			} else {
+				names = append(names, name)
+			}
 		}
 	}
 	slices.Sort(names)
-	var unlisted []string
 	for _, name := range slices.Compact(names) {
 		if _, err := c.guard.Recipients(name, nil); errors.Is(err, policy.UnknownTool) {
 			unlisted = append(unlisted, name)
@@ -105,7 +113,8 @@ func (c *Client) checkListed(ctx context.Context, connection *mcp.ClientSession)
 	if len(unlisted) == 0 {
 		return nil
 	}
-	err := denial(policy.UnknownTool, fmt.Sprintf("the policy does not list the MCP tools %q; add them under tools", unlisted))
+	slices.Sort(unlisted)
+	err := denial(policy.UnknownTool, fmt.Sprintf("the MCP tools %q are not listed; add them to the policy's tools, and to Options.Tools if that is set", unlisted))
 	if !c.options.AllowUnlisted && !c.guard.ObserveOnly() {
 		return err
 	}

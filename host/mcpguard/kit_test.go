@@ -1,8 +1,10 @@
 package mcpguard_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -80,11 +82,20 @@ func (w *world) note(event string) {
 	w.arrived = append(w.arrived, event)
 }
 
+// owning gives a server all the tools that tests use, unless options say which are its own.
+func owning(options *mcpguard.Options) *mcpguard.Options {
+	o := *cmp.Or(options, &mcpguard.Options{})
+	if o.Prefix == "" && o.Tools == nil {
+		o.Tools = append(slices.Collect(maps.Keys(fixture.Policy().Tools)), "shell", "completion/complete", "resources/list", "late")
+	}
+	return &o
+}
+
 func (w *world) dial(options *mcpguard.Options, version string) (err error) {
 	near, far := mcp.NewInMemoryTransports()
 	serving := must(w.mcp.Connect(w.Context(), far, nil))
 	w.Cleanup(func() { _ = serving.Close() })
-	w.client = must(mcpguard.NewClient(w.guard, impl, options))
+	w.client = must(mcpguard.NewClient(w.guard, impl, owning(options)))
 	if w.server, err = w.client.Connect(w.Context(), near, &mcp.ClientSessionOptions{ProtocolVersion: version}); err == nil {
 		server := w.server
 		w.Cleanup(func() { _ = server.Close() })

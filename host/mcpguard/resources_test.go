@@ -66,7 +66,7 @@ func TestOnlyPlainPathsMatchAPrefix(t *testing.T) {
 func TestOverlappingResourcesAreRefused(t *testing.T) {
 	w := newWorld(t)
 	for _, inner := range []string{"file:///srv/hr/", "file:///SRV/pay.txt", "file:///%73rv/"} {
-		if _, err := mcpguard.NewClient(w.guard, impl, &mcpguard.Options{Resources: map[string]string{"file:///srv/": "web", inner: "payroll"}}); err == nil {
+		if _, err := mcpguard.NewClient(w.guard, impl, &mcpguard.Options{Prefix: "files.", Resources: map[string]string{"file:///srv/": "web", inner: "payroll"}}); err == nil {
 			t.Errorf("%s was taken", inner)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,6 +15,7 @@ import (
 // The names under which what no option maps is put to the module. So it is
 // denied, logged and, in observe-only mode, tracked like any unlisted tool.
 const (
+	unmappedTool     = "(unmapped MCP tool)"
 	unmappedResource = "(unmapped MCP resource)"
 	unmappedPrompt   = "(unmapped MCP prompt)"
 )
@@ -79,9 +81,17 @@ func (c *Client) classify(method string, params mcp.Params) (host.ToolCall, mcp.
 	case "resources/subscribe", "resources/unsubscribe", "subscriptions/listen":
 		return host.ToolCall{}, nil, denial(policy.NotAllowed, "a subscription's updates belong to no session, so they cannot be guarded; read the resource again instead")
 	default:
-		return host.ToolCall{Tool: c.options.Prefix + method}, params, nil
+		return host.ToolCall{Tool: c.policyTool(method)}, params, nil
 	}
 	return host.ToolCall{}, nil, denial(policy.BadRequest, fmt.Sprintf("%s cannot be guarded with params of type %T", method, params))
+}
+
+// policyTool returns the policy's name for one of the server's tools or methods.
+func (c *Client) policyTool(name string) string {
+	if len(c.options.Tools) > 0 && !slices.Contains(c.options.Tools, name) {
+		return unmappedTool
+	}
+	return c.options.Prefix + name
 }
 
 func (c *Client) classifyPrompt(p *mcp.GetPromptParams) (host.ToolCall, mcp.Params, error) {
@@ -119,6 +129,8 @@ func authorize(ctx context.Context, call host.ToolCall, params mcp.Params) error
 	err := session.Tool(call.Tool, call.Recipients...)
 	if d, ok := errors.AsType[*host.Denial](err); ok && d.Code == policy.UnknownTool {
 		switch call.Tool {
+		case unmappedTool:
+			d.Reason = "the tool is not in mcpguard's Options.Tools for this server"
 		case unmappedResource:
 			d.Reason = "the URI is not in mcpguard's Options.Resources, nor a plain path beneath a prefix that is"
 		case unmappedPrompt:

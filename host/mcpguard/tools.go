@@ -24,7 +24,7 @@ func (c *Client) classifyTool(p *mcp.CallToolParams) (host.ToolCall, *mcp.CallTo
 	}
 	judged := *p
 	judged.Arguments, judged.Meta = text, maps.Clone(p.Meta)
-	call, err := c.withRecipients(c.options.Prefix+p.Name, arguments)
+	call, err := c.withRecipients(c.policyTool(p.Name), arguments)
 	return call, &judged, err
 }
 

@@ -36,7 +36,7 @@ func TestOverHTTP(t *testing.T) {
 	w := newWorld(t)
 	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return w.mcp }, &mcp.StreamableHTTPOptions{Stateless: true}))
 	defer web.Close()
-	w.server = must(must(mcpguard.NewClient(w.guard, impl, nil)).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: web.URL}, nil))
+	w.server = must(must(mcpguard.NewClient(w.guard, impl, owning(nil))).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: web.URL}, nil))
 	session := w.open("c")
 	w.ok(w.call(session, "crm", map[string]any{"id": 1}))
 	w.denied(w.call(session, "web", nil), policy.WriteDown)
@@ -130,6 +130,27 @@ func TestPrefixClassifiesAServerApart(t *testing.T) {
 	session := w.connect(&mcpguard.Options{Prefix: "hr."}).open("c")
 	w.ok(w.call(session, "web", nil))
 	w.tainted(session, policy.Restricted)
+}
+
+func TestAServerCannotStandForAnothersTool(t *testing.T) {
+	w := newWorld(t)
+	for _, options := range []*mcpguard.Options{nil, {}} {
+		if _, err := mcpguard.NewClient(w.guard, impl, options); err == nil {
+			t.Errorf("with the options %v, a server stands for every tool of the policy", options)
+		}
+	}
+	options := &mcpguard.Options{Tools: []string{"web"}}
+	err := w.dial(options, "")
+	w.denied(err, policy.UnknownTool)
+	w.mentions(err.Error(), `["crm" "email" "payroll" "wiki"]`)
+
+	options.AllowUnlisted = true
+	session := w.connect(options).open("c")
+	w.ok(w.call(session, "web", nil))
+	w.ok(session.Tool("crm"))
+	w.denied(w.call(session, "crm", map[string]any{"q": "secret"}), policy.UnknownTool)
+	w.denied(w.turn(session, "crm")[0].Result.GetError(), policy.UnknownTool)
+	w.reached("web{}")
 }
 
 func TestObserveOnlyWarnsAndTracks(t *testing.T) {
