@@ -39,8 +39,12 @@ func (g *Guard) Reset(c Conversation) (*Session, error) {
 
 // Reset ends every session of the conversation and returns a new PUBLIC root.
 // Call it only when the authenticated user asks, never for a model, and erase
-// the conversation's history: that is what makes the new root clean.
+// the conversation's history: that is what makes the new root clean. Erase it
+// first, unless its taint is stored with it: a crash may come in between.
 func (s *Session) Reset(user string) (*Session, error) {
+	if denial := s.ownSession(policy.ResetForbidden); denial != nil {
+		return nil, denial
+	}
 	var response wire.Response
 	s.decide(&wire.Request{Op: "reset", User: user}, &response)
 	if !response.Allow {
@@ -52,6 +56,9 @@ func (s *Session) Reset(user string) (*Session, error) {
 // Close ends every session of a root's conversation, and returns the taint to
 // store with its history. With an error, that is RESTRICTED unless it is known.
 func (s *Session) Close() (policy.Level, error) {
+	if denial := s.ownSession(policy.NotAllowed); denial != nil {
+		return policy.Restricted, denial
+	}
 	var response wire.Response
 	s.decide(&wire.Request{Op: "close"}, &response)
 	return cmp.Or(response.ConversationTaint, policy.Restricted), verdict(&response)

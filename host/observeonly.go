@@ -43,5 +43,14 @@ func (s *Session) enforce(r *wire.Request, d *Denial) error {
 	return nil
 }
 
+// ownSession denies a borrowed callee what observe-only mode never waves
+// through, and what the module would take for its caller's request.
+func (s *Session) ownSession(code policy.Code) *Denial {
+	if s == nil || !s.borrowed {
+		return nil
+	}
+	return hostDenial(code, "this callee runs only because of observe-only mode, so it cannot reset or close the conversation, or call another host")
+}
+
 // ObserveOnly reports whether enforcement is off. See [WithObserveOnly].
 func (g *Guard) ObserveOnly() bool { return g.observeOnly != nil }

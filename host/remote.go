@@ -30,6 +30,9 @@ func (s *Session) Send(agent, task string, payload []byte) (*Outgoing, error) {
 	if !s.isOpen() {
 		return nil, hostDenial(policy.UnknownSession, noSession)
 	}
+	if denial := s.ownSession(policy.NotAllowed); denial != nil {
+		return nil, denial
+	}
 	key, err := s.guard.publicKey()
 	if err != nil {
 		return nil, err

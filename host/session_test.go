@@ -162,6 +162,20 @@ func TestObserveOnlyStillTracksTaint(t *testing.T) {
 	}
 }
 
+func TestObserveOnlyLendsADeniedCalleeNoneOfTheRootsPowers(t *testing.T) {
+	root := openAs(t, testGuard(t, WithHostKey(fixture.Key("a")), WithObserveOnly(slog.New(slog.DiscardHandler))), "a")
+	callee, err := root.Invoke("nobody", "")
+	allowed(t, err)
+	allowed(t, callee.Tool("crm"))
+	_, err = callee.Send("b", "", nil)
+	denied(t, err, policy.NotAllowed)
+	_, err = callee.Reset("u")
+	denied(t, err, policy.ResetForbidden)
+	_, err = callee.Close()
+	denied(t, err, policy.NotAllowed)
+	hasTaint(t, root, policy.Confidential)
+}
+
 func TestConcurrentCallers(t *testing.T) {
 	g := testGuard(t)
 	var callers sync.WaitGroup
