@@ -4,6 +4,11 @@ import json
 from collections.abc import Iterable, Mapping
 
 
+def listed(recipients: Iterable[str]) -> list[str]:
+    """A list that can be read again. A string is one recipient."""
+    return [recipients] if isinstance(recipients, str) else list(recipients)
+
+
 def recipients_in(arguments: Mapping[str, object], names: Iterable[str]) -> list[str]:
     wanted = {_fold(name) for name in names}
     return [

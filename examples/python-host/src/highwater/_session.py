@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ._core import Core
 from ._errors import Denied, Message, allowed, denial
 from ._level import Level
+from ._recipients import listed
 from ._remote import HostKey, OutgoingCall
 
 
@@ -72,9 +73,14 @@ class Session:
 
     def tool(self, name: str, recipients: Iterable[str] = ()) -> None:
         """Asks to call a tool. If allowed, taint rises to what the tool returns."""
-        request: Message = {"op": "tool", "now": 0, "session": self._handle, "tool": name}
+        request: Message = {
+            "op": "tool",
+            "now": 0,
+            "session": self._handle,
+            "tool": name,
+        }
         if recipients:
-            request["recipients"] = _listed(recipients)
+            request["recipients"] = listed(recipients)
         allowed(self._core.ask(request))
 
     def batch(self, calls: Iterable[tuple[str, Iterable[str]]]) -> list[Denied | None]:
@@ -83,7 +89,7 @@ class Session:
         Their order does not matter. Returns None for each call that may run, and the
         denial of each that may not.
         """
-        asked = [{"tool": name, "recipients": _listed(to)} for name, to in calls]
+        asked = [{"tool": name, "recipients": listed(to)} for name, to in calls]
         if not asked:
             return []
         response = self._core.ask(
@@ -94,9 +100,14 @@ class Session:
 
     def output(self, channel: str, recipients: Iterable[str] = ()) -> None:
         """Asks to send what the session holds now. Ask again for each chunk of a stream."""
-        request: Message = {"op": "output", "now": 0, "session": self._handle, "channel": channel}
+        request: Message = {
+            "op": "output",
+            "now": 0,
+            "session": self._handle,
+            "channel": channel,
+        }
         if recipients:
-            request["recipients"] = _listed(recipients)
+            request["recipients"] = listed(recipients)
         allowed(self._core.ask(request))
 
     def observe(self, level: Level | str, withhold: bool = False) -> None:
@@ -116,7 +127,12 @@ class Session:
         self, agent: str, task: str = "", taint: Level | str | None = None
     ) -> Session:
         """Asks to call an agent, whose own taint is `taint`. Always `complete` the result."""
-        request: Message = {"op": "invoke", "now": 0, "session": self._handle, "agent": agent}
+        request: Message = {
+            "op": "invoke",
+            "now": 0,
+            "session": self._handle,
+            "agent": agent,
+        }
         if task:
             request["task"] = task
         if taint is not None:
@@ -176,10 +192,6 @@ class Session:
 
     def _ask(self, op: str, **fields: object) -> Message:
         return allowed(self._core.ask({"op": op, "session": self._handle, **fields}))
-
-
-def _listed(recipients: Iterable[str]) -> list[str]:
-    return [recipients] if isinstance(recipients, str) else list(recipients)
 
 
 class _Delegation:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from langchain.agents.middleware.types import ToolCallRequest
-from langchain_core.messages import ToolCall
+from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
@@ -64,6 +64,8 @@ class Agent:
         config, call = request.runtime.config, _call(request)
         name, task = call["name"], _label(call)
         plain_tool = None if name in self.subagents else name
+        if name in self.subagents:
+            scope.delegated.add(_execution(request))
         with ExitStack() as stack:
             if name in self.handoffs:
                 receiver = self.handoffs[name]
@@ -91,6 +93,18 @@ class Agent:
         if leaves and name not in self.handoffs:
             refuse(guard, f"tool {name!r} hands off, but is not listed in `handoffs`")
 
+    def check_origin(
+        self, scope: Scope, request: ToolCallRequest, result: object
+    ) -> None:
+        """Refuses a subagent's answer from middleware: nothing says what it had read."""
+        name = _call(request)["name"]
+        if name not in self.subagents or _execution(request) in scope.delegated:
+            return
+        if not (isinstance(result, ToolMessage) and result.status == "error"):
+            refuse(
+                scope.run.guard, f"middleware answered for the subagent tool {name!r}"
+            )
+
 
 def ignores_limit(scope: Scope, request: ToolCallRequest, error: Exception) -> bool:
     """Whether the model is past the invocation limit, and was told in an earlier turn."""
@@ -103,6 +117,10 @@ def ignores_limit(scope: Scope, request: ToolCallRequest, error: Exception) -> b
 def _turn_of(request: ToolCallRequest) -> tuple[str, int]:
     config = request.runtime.config
     return task_of(config).rpartition("|")[0], config["metadata"]["langgraph_step"]
+
+
+def _execution(request: ToolCallRequest) -> tuple[str, str | None]:
+    return task_of(request.runtime.config), request.runtime.tool_call_id
 
 
 def _call(request: ToolCallRequest) -> ToolCall:

@@ -29,7 +29,7 @@ from .._guard import Guard
 from .._level import Level
 from ._middleware import Graph, agent_of
 from ._record import Record, Thread
-from ._roots import no_runs, shared_root
+from ._roots import count_start, no_runs, shared_root
 from ._run import Run
 from ._scope import KEY, Scope
 from ._startup import Survey
@@ -153,7 +153,8 @@ class GuardedGraph(Runnable[Any, Any]):
     ) -> RunnableConfig:
         with self._open(config, self._thread(config).load(self._unlabelled)) as run:
             run.push()
-            return self._graph.update_state(config, *args, **kwargs)
+            with run.releasing_errors():  # Reducers and edges run on the state.
+                return self._graph.update_state(config, *args, **kwargs)
 
     async def aupdate_state(
         self, config: RunnableConfig, *args: Any, **kwargs: Any
@@ -161,7 +162,8 @@ class GuardedGraph(Runnable[Any, Any]):
         loaded = await self._thread(config).aload(self._unlabelled)
         with self._open(config, loaded) as run:
             await run.apush()
-            return await self._graph.aupdate_state(config, *args, **kwargs)
+            with run.releasing_errors():
+                return await self._graph.aupdate_state(config, *args, **kwargs)
 
     def reset(self, config: RunnableConfig) -> None:
         """Erases the thread's history and taint, for its own authenticated user.
@@ -211,6 +213,7 @@ class GuardedGraph(Runnable[Any, Any]):
     def _running(self, config: _Config) -> Iterator[tuple[Run, RunnableConfig]]:
         loaded = self._thread(config).load(self._unlabelled)
         with self._open(config, loaded) as run:
+            count_start(self._guard, run.thread.id)
             run.push()
             with run.releasing_errors():
                 try:
@@ -227,6 +230,7 @@ class GuardedGraph(Runnable[Any, Any]):
     ) -> AsyncIterator[tuple[Run, RunnableConfig]]:
         loaded = await self._thread(config).aload(self._unlabelled)
         with self._open(config, loaded) as run:
+            count_start(self._guard, run.thread.id)
             await run.apush()
             with run.releasing_errors():
                 try:
@@ -239,17 +243,24 @@ class GuardedGraph(Runnable[Any, Any]):
 
     @contextmanager
     def _reading(self, config: RunnableConfig) -> Iterator[None]:
-        """Asks after the read, so that the taint is no older than the data."""
-        thread = self._thread(config)
-        yield
-        with self._open(config, thread.load(self._unlabelled)) as run:
+        """Takes the taint before the read, in case of a reset, and again after it."""
+        with self._open(config, self._thread(config).load(self._unlabelled)) as run:
+            with run.releasing_errors():
+                try:
+                    yield
+                finally:
+                    run.pull()
             run.release()
 
     @asynccontextmanager
     async def _areading(self, config: RunnableConfig) -> AsyncIterator[None]:
-        thread = self._thread(config)
-        yield
-        with self._open(config, await thread.aload(self._unlabelled)) as run:
+        loaded = await self._thread(config).aload(self._unlabelled)
+        with self._open(config, loaded) as run:
+            with run.releasing_errors():
+                try:
+                    yield
+                finally:
+                    await run.apull()
             run.release()
 
     @contextmanager

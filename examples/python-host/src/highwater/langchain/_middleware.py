@@ -15,6 +15,7 @@ from langgraph.types import Command
 from .._errors import Denied, Unguardable
 from .._guard import Guard
 from ._agent import Agent, ignores_limit
+from ._scope import Scope
 from ._unguardable import hosted_tools, refuse
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -110,7 +111,7 @@ class HighwaterOuter(Middleware):
             return _refusal(request, denied)
         finally:
             scope.run.push()
-        return handler(request)
+        return self._checked(scope, request, handler(request))
 
     async def awrap_tool_call(
         self,
@@ -126,7 +127,16 @@ class HighwaterOuter(Middleware):
             return _refusal(request, denied)
         finally:
             await scope.run.apush()
-        return await handler(request)
+        return self._checked(scope, request, await handler(request))
+
+    def _checked(
+        self, scope: Scope, request: ToolCallRequest, result: _Result
+    ) -> _Result:
+        try:
+            self.agent.check_origin(scope, request, result)
+        except Unguardable as error:
+            return _refusal(request, error)
+        return result
 
 
 class HighwaterInner(Middleware):

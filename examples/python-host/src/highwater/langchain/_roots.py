@@ -15,6 +15,8 @@ _lock = threading.RLock()
 _runs: dict[tuple[Guard, str], int] = {}
 _opened: dict[tuple[Guard, str], Session] = {}
 _resetting: set[tuple[Guard, str]] = set()
+# How many calls have run the graph since each root was opened.
+_started: dict[tuple[Guard, str], int] = {}
 
 
 @contextmanager
@@ -38,9 +40,21 @@ def shared_root(
             _runs[key] -= 1
             if not _runs[key]:
                 del _runs[key]
+                _started.pop(key, None)
                 if last := _opened.pop(key, None):
                     with suppress(Denied):  # Already ended, or the guard is closed.
                         last.close()
+
+
+def count_start(guard: Guard, thread_id: str) -> None:
+    """Notes, inside `shared_root`, that this run is about to start the graph."""
+    with _lock:
+        _started[guard, thread_id] = _started.get((guard, thread_id), 0) + 1
+
+
+def overlapped(guard: Guard, thread_id: str) -> bool:
+    """Whether more than one run has started the graph under the thread's live root."""
+    return _started.get((guard, thread_id), 0) > 1
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from .._errors import Denied
 from .._guard import Guard
 from .._level import Level
+from .._recipients import listed
 from .._session import Session
 from ._record import Record, Thread
 from ._tripwire import Tripwire
@@ -38,7 +39,7 @@ class Run:
         self.has_acted = False
         self._stored: Record | None = None
         self._channel = channel
-        self._recipients = recipients
+        self._recipients = listed(recipients)
         self._withheld: Denied | None = None
 
     def pull(self) -> None:

@@ -12,7 +12,9 @@ from langchain_core.runnables import RunnableConfig
 from .._errors import Denied, Unguardable
 from .._level import Level
 from .._session import Session
+from ._roots import overlapped
 from ._run import Run
+from ._tripwire import task_of
 from ._turn import Turn
 from ._unguardable import refuse
 
@@ -45,6 +47,8 @@ class Scope:
         self.turns: dict[str, Turn] = {}
         # The step at which each of them was first told of the invocation limit.
         self.told_of_limit: dict[str, int] = {}
+        # The calls of subagent tools that have got past all other middleware.
+        self.delegated: set[tuple[str, str | None]] = set()
         self.lock = threading.RLock()
         self._name = name
         self._task = task
@@ -54,6 +58,8 @@ class Scope:
         self._handed_back: dict[str, Path] = {}
         # A tool's caller does not share the state unless code in the tool acts for it.
         self._base_shares = not name
+        # Whether a graph here keeps its state between calls (`checkpointer=True`).
+        self._remembers = False
         self._seen = Level.PUBLIC
         self._ended = False
 
@@ -65,6 +71,9 @@ class Scope:
                 f"{what} ran outside a GuardedGraph's thread: call the graph through "
                 "its GuardedGraph, and give a subagent its tool's config or none"
             )
+        # LangGraph strips the ids of the calling tasks from such a graph's namespace.
+        if not task_of(config).startswith(scope._name):
+            scope._remembers = True
         return scope
 
     def __enter__(self) -> Self:
@@ -133,6 +142,9 @@ class Scope:
             raise Denied("unknown_session", "the call that began this work has ended")
         sharing = [s for path, s in self._sessions.items() if path or self._base_shares]
         self._seen = max(self._seen, self.run.elsewhere, *(s.taint for s in sharing))
+        if self._remembers or overlapped(self.run.guard, self.run.thread.id):
+            # The checkpoint that was loaded may be one that another call has written.
+            self._seen = max(self._seen, self.run.root.conversation_taint)
         return self._seen
 
     def _share(self, path: Path) -> Session:
