@@ -42,9 +42,14 @@ export function holdsHistory(items: AgentInputItem[]): boolean {
   return items.some((item) => !("role" in item && WRITTEN_BY_THE_APP.includes(item.role as string)));
 }
 
+/** Names a set of interruptions. */
+export function idsOf(waiting: RunToolApprovalItem[]): string {
+  return JSON.stringify(waiting.map(({ rawItem }) => ("callId" in rawItem ? rawItem.callId : "")).sort());
+}
+
 /** The turn to replay, provided that `label` was made for a state with just these interruptions. */
 export function interruptedTurn(waiting: RunToolApprovalItem[], label: Label | undefined): Turn {
-  const turn = label?.turn as Turn | undefined;
+  const turn = label?.turn as (Turn & { waiting: string }) | undefined;
   const holds = ({ calls }: Turn, item: RunToolApprovalItem): boolean =>
     calls.some(
       (call) =>
@@ -53,7 +58,8 @@ export function interruptedTurn(waiting: RunToolApprovalItem[], label: Label | u
           call.arguments === item.rawItem.arguments) ||
         (call.turn !== undefined && holds(call.turn, item)),
     );
-  if (turn && waiting.length > 0 && waiting.every((item) => holds(turn, item))) return turn;
+  // An earlier label of this turn has these calls too, but lacks what was read since.
+  if (turn?.waiting === idsOf(waiting) && waiting.every((item) => holds(turn, item))) return turn;
   throw new TypeError("resuming needs the option label, from runner.label(result) of the interrupted run");
 }
 

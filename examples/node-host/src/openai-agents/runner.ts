@@ -4,6 +4,7 @@ import {
   type RunResult,
   RunState,
   type RunStreamEvent,
+  type RunToolApprovalItem,
   type Session as History,
   type StreamedRunResult,
 } from "@openai/agents";
@@ -16,6 +17,7 @@ import { current, Frame, taskLabel } from "./frame.js";
 import {
   erase,
   holdsHistory,
+  idsOf,
   interruptedTurn,
   keepsLabels,
   type Label,
@@ -189,6 +191,11 @@ export class GuardedRunner<TAgent extends AnyAgent = AnyAgent> {
     const { user, conversation, agent = this.#agent, label, taint = Level.PUBLIC, recipients = [], ...options } = given;
     const app = this.#app;
     if (insideARun()) app.refuse([`agent ${quoted(this.#agent.name)} was run from inside another; use asTool`]);
+    if (options.conversationId) {
+      app.refuse([
+        "a provider's conversation also keeps what a failed run read, which no label covers: use previousResponseId, not conversationId",
+      ]);
+    }
     let history = options.session;
     let stored = taint;
     if (history && !keepsLabels(history)) {
@@ -239,11 +246,11 @@ export class GuardedRunner<TAgent extends AnyAgent = AnyAgent> {
   }
 }
 
-/** Clears a final output for the channel, and labels the result. */
-function release<T extends { interruptions: unknown[] }>(frame: Frame, user: string, result: T): T {
+/** Clears a result for the channel, interrupted or not, and labels it. */
+function release<T extends { interruptions: RunToolApprovalItem[] }>(frame: Frame, user: string, result: T): T {
+  frame.speak();
   const label = labelOf(frame, user);
-  if (result.interruptions.length > 0) label.turn = frame.record();
-  else frame.speak();
+  if (result.interruptions.length > 0) label.turn = { ...frame.record(), waiting: idsOf(result.interruptions) };
   labels.set(result, label);
   return result;
 }
@@ -254,7 +261,7 @@ function cleared(frame: Frame, error: unknown): unknown {
     if (!(error instanceof Denied)) frame.speak();
     return error;
   } catch (denial) {
-    return Object.defineProperty(denial, "cause", { value: error, configurable: true, writable: true });
+    return denial;
   }
 }
 

@@ -4,7 +4,7 @@ import { Agent, type ModelSettings } from "@openai/agents";
 import { type App, quoted } from "./app.js";
 import { type AnyAgent, type AnyTool, calleeOf, isSandboxAgent, nameOf } from "./sdk.js";
 
-const PASSED_THROUGH = ["tools", "web_search_options", "prompt", "conversation"];
+const PASSED_THROUGH = ["tools", "web_search_options", "prompt", "conversation", "previous_response_id"];
 
 /** `root` and every agent that its tools and hand-offs lead to. */
 export function reachable(root: AnyAgent): Set<AnyAgent> {

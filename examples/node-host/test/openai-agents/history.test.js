@@ -155,3 +155,15 @@ test("observe-only leaves a provider's session as it is", async () => {
     [false, false],
   );
 });
+
+test("a conversation that the provider adds to is refused, since a failed run gives no new label", async () => {
+  const runner = (await setUp()).runner(agent("sales", ["Hello", SECRET]), "blog");
+  const label = runner.label(await runner.run("Hi", ADA));
+  await assert.rejects(runner.run("Hi", { ...ADA, label, conversationId: "conv_1" }), /not conversationId/);
+});
+
+test("history named in model settings is refused", async () => {
+  const world = await setUp();
+  const modelSettings = { providerData: { previous_response_id: "resp_1" } };
+  assert.throws(() => world.runner(agent("sales", [], { modelSettings })), /previous_response_id/);
+});

@@ -110,3 +110,23 @@ test("a state needs its own label", async () => {
   for (const label of [undefined, runner.label(one)])
     await assert.rejects(runner.run(two.state, { ...ADA, label }), /needs the option label/);
 });
+
+test("a label from before a partial approval is refused", async () => {
+  const world = await setUp();
+  const tools = [asTool(world.agent("analyst", [call("payroll"), SECRET]), WAITS), world.tool("web_search", "", WAITS)];
+  const sales = agent("sales", [[ask("analyst"), call("web_search")], SECRET], { tools });
+  const runner = world.runner(sales);
+  const first = await runner.run("Go", ADA);
+  const label = runner.label(first);
+  first.state.approve(first.interruptions.find((item) => item.name === "analyst"));
+  const second = await runner.run(first.state, { ...ADA, label });
+  await assert.rejects(runner.run(second.state, { ...ADA, label }), /needs the option label/);
+  assert.equal(runner.label(await resume(runner, sales, second)).taint, "RESTRICTED");
+});
+
+test("a request for approval is output", async () => {
+  const world = await setUp();
+  const tools = [world.tool("crm_query"), world.tool("send_email", "sent", WAITS)];
+  const sales = agent("sales", [call("crm_query"), call("send_email", { body: SECRET })], { tools });
+  await rejects("write_down", world.runner(sales, "blog").run("Go", ADA));
+});

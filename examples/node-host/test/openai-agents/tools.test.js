@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { inspect } from "node:util";
 
 import { Agent, MCPServerStdio, Runner, ToolCallError, toolNamespace } from "@openai/agents";
 import { functionCall } from "@openai/agents/testing";
@@ -128,7 +129,10 @@ test("an error is output too", async () => {
   const failing = world.tool("payroll", "", { errorFunction: null, execute: () => Promise.reject(new Error(SECRET)) });
   const sales = agent("sales", [call("payroll"), call("payroll")], { tools: [failing] });
   await assert.rejects(world.run(sales), ToolCallError);
-  await rejects("write_down", world.runner(sales, "blog").run("Go", ADA));
+  await assert.rejects(
+    world.runner(sales, "blog").run("Go", ADA),
+    (error) => error.code === "write_down" && !inspect(error).includes(SECRET),
+  );
 });
 
 test("a namespaced tool is judged by its full name", async () => {

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from agents import (
+    ModelSettings,
     OpenAIResponsesCompactionSession,
     Runner,
     SessionSettings,
@@ -185,3 +186,17 @@ async def test_observe_only_leaves_a_providers_session_as_it_is(make_guard):
     result = await runner.run("Hi", **ADA, session=history)
     assert runner.label(result)["taint"] == "RESTRICTED"
     assert ["highwater" in item for item in await history.get_items()] == [False, False]
+
+
+async def test_a_conversation_that_the_provider_adds_to_is_refused(guard):
+    """A run that fails has added to it, but gives no new label."""
+    runner = GuardedRunner(guard, agent("sales", "Hello", SECRET), channel="blog")
+    label = runner.label(await runner.run("Hi", **ADA))
+    with pytest.raises(Unguardable, match="conversation_id"):
+        await runner.run("Hi", **ADA, label=label, conversation_id="conv_1")
+
+
+def test_history_named_in_model_settings_is_refused(guard):
+    settings = ModelSettings(extra_body={"previous_response_id": "resp_1"})
+    with pytest.raises(Unguardable, match="previous_response_id"):
+        GuardedRunner(guard, agent("sales", model_settings=settings), channel="chat")

@@ -124,3 +124,27 @@ async def test_a_state_needs_its_own_label(guard, world):
     for label in (None, runner.label(one)):
         with pytest.raises(ValueError, match="label"):
             await runner.run(two.to_state(), **ADA, label=label)
+
+
+async def test_a_label_from_before_a_partial_approval_is_refused(guard, world):
+    analyst = as_tool(
+        world.agent("analyst", call("payroll"), SECRET), needs_approval=True
+    )
+    tools = [analyst, world.tool("web_search", needs_approval=True)]
+    sales = agent("sales", [ask("analyst"), call("web_search")], SECRET, tools=tools)
+    runner = GuardedRunner(guard, sales, channel="chat")
+    first = await runner.run("Go", **ADA)
+    second = await resume(runner, sales, first, approve="analyst")
+    state = second.to_state()
+    state.approve(*state.get_interruptions())
+    with pytest.raises(ValueError, match="label"):
+        await runner.run(state, **ADA, label=runner.label(first))
+    assert runner.label(await resume(runner, sales, second))["taint"] == "RESTRICTED"
+
+
+async def test_a_request_for_approval_is_output(guard, world):
+    mail = call("send_email", to="cfo@acme.example", body=SECRET)
+    tools = [world.tool("crm_query"), world.tool("send_email", needs_approval=True)]
+    sales = agent("sales", call("crm_query"), mail, tools=tools)
+    with denied("write_down"):
+        await GuardedRunner(guard, sales, channel="blog").run("Go", **ADA)

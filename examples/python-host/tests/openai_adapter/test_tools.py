@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import traceback
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from agents import RunHooks, UserError, function_tool, tool_namespace
 from agents.mcp import MCPServerStdio
 from agents.testing import function_call
 
+from highwater import Denied
 from highwater.openai_agents import GuardedRunner
 
 from .kit import ADA, SECRET, agent, call, code, codes, denied, heard, say
@@ -116,8 +118,19 @@ async def test_an_error_is_output_too(guard, channel):
         raise ValueError(SECRET)
 
     sales = agent("sales", call("payroll"), tools=[payroll])
-    with pytest.raises(UserError) if channel == "chat" else denied("write_down"):
+    with pytest.raises(UserError if channel == "chat" else Denied) as caught:
         await GuardedRunner(guard, sales, channel=channel).run("Go", **ADA)
+    printed = "".join(traceback.format_exception(caught.value))
+    assert (SECRET in printed) is (channel == "chat")
+
+
+async def test_readers_that_can_be_listed_once_count_for_every_event(guard, world):
+    sales = world.agent("sales", call("payroll"), SECRET)
+    runner = GuardedRunner(guard, sales, channel="chat")
+    stream = runner.run_streamed("Go", **ADA, recipients=iter(["bo@acme.example"]))
+    with denied("write_down"):
+        async for _ in stream.stream_events():
+            pass
 
 
 async def test_a_namespaced_tool_is_judged_by_its_full_name(make_guard, policy, world):

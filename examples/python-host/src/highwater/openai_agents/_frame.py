@@ -176,7 +176,7 @@ class Frame:
             except Denied as denial:
                 self._silenced = denial
         if self._silenced is not None:
-            raise self._silenced
+            raise self._silenced from None  # An error being handled is withheld too.
 
     def may_speak(self) -> bool:
         with suppress(Denied):

@@ -8,6 +8,7 @@ from agents import (
     OpenAIConversationsSession,
     RunContextWrapper,
     RunState,
+    ToolApprovalItem,
     TResponseInputItem,
 )
 from agents.memory import Session as History
@@ -55,12 +56,22 @@ def holds_history(input: Input, options: Mapping[str, Any]) -> bool:
 def interrupted_turn(state: RunState[Any], label: Label | None) -> Mapping[str, Any]:
     """The turn to replay, provided that label was made for this very state."""
     turn: Mapping[str, Any] | None = (label or {}).get("turn")
-    waiting = {(item.call_id, item.arguments) for item in state.get_interruptions()}
-    if turn is None or not waiting or not waiting <= set(_calls_of(turn)):
+    waiting = state.get_interruptions()
+    calls = {(item.call_id, item.arguments) for item in waiting}
+    # An earlier label of this turn has these calls too, but lacks what was read since.
+    if not (
+        turn
+        and turn.get("waiting") == ids_of(waiting)
+        and calls <= set(_calls_of(turn))
+    ):
         raise ValueError(
             "resuming needs label=runner.label(result) of the interrupted run"
         )
     return turn
+
+
+def ids_of(interruptions: Sequence[ToolApprovalItem]) -> list[str]:
+    return sorted(item.call_id or "" for item in interruptions)
 
 
 def _calls_of(turn: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

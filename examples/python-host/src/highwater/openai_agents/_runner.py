@@ -13,6 +13,7 @@ from agents import Agent, Runner, RunResult, RunResultStreaming, RunState, Strea
 from agents.memory import Session as History
 
 from .. import Denied, Guard, Level, Session
+from .._recipients import listed
 from . import _history
 from ._app import App
 from ._frame import Frame, current, entered, task_label
@@ -37,12 +38,12 @@ class _Run:
     options: dict[str, Any]
 
     def release(self, result: RunResult | RunResultStreaming) -> None:
-        """Clears a final output for the channel, and labels the result."""
+        """Clears a result for the channel, interrupted or not, and labels it."""
+        self.frame.speak()
         label = _history.label_of(self.frame, self.user)
         if result.interruptions:
             label["turn"] = self.frame.record()
-        else:
-            self.frame.speak()
+            label["turn"]["waiting"] = _history.ids_of(result.interruptions)
         vars(result)[_LABEL] = label
 
 
@@ -213,10 +214,20 @@ class GuardedRunner:
     ) -> AsyncIterator[_Run]:
         """Opens the sessions that a run starts with, and closes them however it ends."""
         app, root_id = self._app, self._app.id_of(self._agent.name)
+        readers = listed(recipients)
         install()
         if _inside_a_run():
             app.refuse(
                 [f"agent {self._agent.name!r} was run from inside another; use as_tool"]
+            )
+        if options.get("conversation_id"):
+            app.refuse(
+                [
+                    (
+                        "a provider's conversation also keeps what a failed run read, which"
+                        " no label covers: use previous_response_id, not conversation_id"
+                    )
+                ]
             )
         history = options.get("session")
         if history is not None and not _history.keeps_labels(history):
@@ -255,7 +266,7 @@ class GuardedRunner:
             )
 
         with holding((app.guard, root_id, user, conversation), open_root) as root:
-            frame = Frame(app, recipients, root_id, root, nested=False)
+            frame = Frame(app, readers, root_id, root, nested=False)
             try:
                 if turn is not None:
                     frame.replay(turn)

@@ -8,6 +8,14 @@ from agents.sandbox import SandboxAgent
 
 from ._app import App
 
+_PASSED_THROUGH = (
+    "tools",
+    "web_search_options",
+    "prompt",
+    "conversation",
+    "previous_response_id",
+)
+
 
 def callee_of(tool: Tool) -> Agent[Any] | None:
     """The agent behind a tool that `Agent.as_tool` made."""
@@ -67,7 +75,7 @@ def bypasses(agent: Agent[Any], tools: Iterable[Tool]) -> Iterator[str]:
 def settings_bypasses(owner: str, settings: ModelSettings | None) -> Iterator[str]:
     """Tools and history that settings would pass straight to the provider."""
     for extra in (settings.extra_body, settings.extra_args) if settings else ():
-        for key in ("tools", "web_search_options", "prompt", "conversation"):
+        for key in _PASSED_THROUGH:
             if isinstance(extra, Mapping) and key in extra:
                 yield f"{owner} passes {key!r} to the provider in its model settings"
 
