@@ -14,6 +14,14 @@ export function readDocument(path: string): Document {
   if (stats.size > MAX_FILE_BYTES) throw new Error("the file is larger than the limit of 8 MiB");
   const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
 
+  // These end a line, and so a comment, in YAML 1.1 but not in 1.2 or most editors.
+  const odd = /\.json$/i.test(path) ? null : /[\x85\u2028\u2029]/.exec(text);
+  if (odd) {
+    const line = text.slice(0, odd.index).split("\n").length;
+    const code = odd[0].charCodeAt(0).toString(16).padStart(4, "0");
+    throw new Error(`line ${line}: U+${code} is a line break to only some readers; remove it`);
+  }
+
   const lineCounter = new LineCounter();
   const fault = (offset: number, message: string): Error =>
     new Error(`line ${lineCounter.linePos(offset).line}: ${message}`);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +14,8 @@ from ._errors import Denied, LoadError, Message, allowed
 
 if TYPE_CHECKING:
     from ._guard import Guard
+
+_RFC_3339 = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 
 
 def load_project(guard: Guard, project: Path) -> None:
@@ -79,7 +82,9 @@ def _revocations(document: Any) -> Iterator[tuple[str, datetime]]:
 def _revocation(entry: Any) -> tuple[str, datetime]:
     pairs = entry.items() if isinstance(entry, dict) else ()
     match unique_keys((key.strip().lower(), value) for key, value in pairs):
-        case {"agent": str(agent), "through": str(through), **rest} if not rest:
+        case {"agent": str(agent), "through": str(through), **rest} if (
+            agent.strip() and not rest
+        ):
             return agent, _time(through.strip())
         case fields:
             raise ValueError(
@@ -88,10 +93,9 @@ def _revocation(entry: Any) -> tuple[str, datetime]:
 
 
 def _time(text: str) -> datetime:
-    with contextlib.suppress(ValueError):
-        time = datetime.fromisoformat(text.upper())
-        if time.tzinfo:
-            return time
+    if re.fullmatch(_RFC_3339, text.upper()):
+        with contextlib.suppress(ValueError):
+            return datetime.fromisoformat(text.upper())
     raise ValueError(
         f"through: {text!r} is not a time with its zone, such as 2026-06-01T10:00:00Z"
     )

@@ -1,5 +1,6 @@
 """The plain part of YAML: every scalar but null is text, and there are no aliases."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,13 @@ _MAX_NESTING = 16
 
 def read_yaml(text: str) -> Any:
     """Raises ValueError, naming the line."""
+    # These end a line, and so a comment, in YAML 1.1 but not in 1.2 or most editors.
+    if odd := re.search("[\x85\u2028\u2029]", text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise ValueError(
+            f"line {line}: U+{ord(odd[0]):04X} is a line break to only some readers; "
+            "remove it"
+        )
     events = yaml.parse(text, yaml.CBaseLoader)
     documents: list[Any] = []
     try:

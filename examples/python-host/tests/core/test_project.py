@@ -84,6 +84,9 @@ def test_a_certificate_saved_again_as_yaml_still_verifies(project):
         ("revocations.yaml", "- {agent: a, through: 2030-01-01, why: b}", "why"),
         ("revocations.yaml", "- {agent: a, through: 01/02/2030}", "01/02/2030"),
         ("revocations.yaml", "- {agent: a, through: 2030-01-01 10:00:00}", "such as"),
+        ("revocations.yaml", "- {agent: a, through: 20300101T10Z}", "such as"),
+        ("revocations.yaml", "- {agent: ' ', through: 2030-01-01T10:00:00Z}", "text"),
+        ("revocations.yaml", "\n# none\u2028[]", "line 2: U+2028"),
     ],
     ids=lambda value: str(value)[:20],
 )
