@@ -1,6 +1,9 @@
 package policy_test
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"encoding/hex"
 	"slices"
 	"strconv"
 	"strings"
@@ -148,4 +151,27 @@ func TestSignedBytes(t *testing.T) {
 		`🐟>","capabilities":{"actions":[],"integrations":["z","a"],"max_classification":"INTERNAL"},"created_at":"c",`+
 		`"delegation":{"can_be_invoked_by":[],"can_invoke_agents":false,"max_delegation_depth":`+strconv.Itoa(1<<53)+
 		`},"expires_at":"e","owner":{"id":"i","org_id":"","type":"t"}}`)
+}
+
+// Each y here is shown to be forgeable before the policy must refuse it.
+func TestKeysThatAnyoneCanSignForAreRefused(t *testing.T) {
+	w := newWorld(t)
+	forgery := append([]byte{1}, make([]byte, 63)...) // R is the identity, and S is 0
+	for _, y := range []string{
+		strings.Repeat("00", 32), "01" + strings.Repeat("00", 31),
+		"26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05", "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
+		"ec" + strings.Repeat("ff", 30) + "7f", "ed" + strings.Repeat("ff", 30) + "7f", "ee" + strings.Repeat("ff", 30) + "7f",
+	} {
+		for _, sign := range []byte{0, 0x80} {
+			key, err := hex.DecodeString(y)
+			w.must(err)
+			key[31] |= sign
+			forged := false
+			for message := 0; message < 100 && !forged; message++ {
+				forged = ed25519.Verify(key, []byte{byte(message)}, forgery)
+			}
+			equal(t, forged, true)
+			w.ask(BadRequest, req{Op: "configure", Policy: Policy{Owners: map[string][]string{"o": {"ed25519:" + base64.StdEncoding.EncodeToString(key)}}}})
+		}
+	}
 }

@@ -16,7 +16,8 @@ type trail struct {
 }
 
 func (g *Guard) beginTrail(r *Request) *trail {
-	t := &trail{}
+	t := &g.trail
+	*t = trail{}
 	switch r.Op {
 	case OpConfigure:
 	case OpRegister:

@@ -24,6 +24,7 @@ type Guard struct {
 	explain      bool
 	about        *session // the session that the decision reports on
 	decision     Decision
+	trail        trail
 	spareDetails Details
 	folded       []byte // a recipient, in lower case
 }

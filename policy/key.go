@@ -28,11 +28,33 @@ func checkKeys(field string, keys []string) *denial {
 	}
 	for _, key := range keys {
 		// The text is not echoed: it may be a private key pasted by mistake.
-		if decodeEd25519(key, ed25519.PublicKeySize) == nil {
+		raw := decodeEd25519(key, ed25519.PublicKeySize)
+		if raw == nil {
 			return badField(field, "a key must be ed25519: and then 32 bytes in padded base64")
+		}
+		if hasSmallOrder(raw) {
+			return badField(field, "anyone could sign for one of these keys, as for a placeholder of zeros; make one with highwater keygen")
 		}
 	}
 	return nil
+}
+
+// hasSmallOrder reports whether a key is one of the curve's eight points for
+// which signatures can be made with no secret. crypto/ed25519 accepts them.
+func hasSmallOrder(key []byte) bool {
+	y := [ed25519.PublicKeySize]byte(key)
+	y[31] &= 0x7f // the sign of x
+	switch hex.EncodeToString(y[:]) {
+	case "0000000000000000000000000000000000000000000000000000000000000000",
+		"0100000000000000000000000000000000000000000000000000000000000000",
+		"26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05",
+		"c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
+		"ecffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f",
+		"edffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f", // 0 and 1 again, unreduced
+		"eeffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f":
+		return true
+	}
+	return false
 }
 
 // verifies reports whether signature is key's over message.

@@ -21,6 +21,10 @@ func (g *Guard) send(caller *session, r *Request) *denial {
 		Taint: taint, Ceiling: caller.ceiling(), MaxDepth: caller.depthLimit(),
 		Chain: make([]Link, caller.depth+1),
 	}
+	// Such a result may be counted at the callee's ceiling, so no higher one may leave its host.
+	if g.rules.remote[callee.id].WithoutReceipt == countAtCeiling {
+		e.Ceiling = min(e.Ceiling, callee.ceiling())
+	}
 	for s := caller; s != nil; s = s.caller {
 		a := s.agent
 		e.Chain[s.depth] = Link{a.id, a.cert.Owner.ID, a.cert.CreatedAt, a.digest, s.invokedAt, s.initial}

@@ -304,3 +304,12 @@ func TestRevocationStopsAResultOnEitherHost(t *testing.T) {
 	c.here.revoke("b")
 	c.here.receive(CertRevoked, c.stub, "one", receipt, false)
 }
+
+func TestAStrippedReceiptCannotHideTaintAboveTheCalleesCeiling(t *testing.T) {
+	here, there := newWorld(t, fixture.Agent("b", Internal)), newWorld(t, fixture.Agent("b", Internal))
+	here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
+	_, envelope := here.send(here.open("a", 0), "a", "b")
+	b := there.accept(OK, "b", envelope).Session
+	there.observe(Ceiling, b, Restricted)
+	there.answer(Ceiling, b, "secret", true)
+}
