@@ -82,9 +82,9 @@ func suiteValue(c map[string]any) (value any, sayable bool) {
 }
 
 func TestWriterAgreesWithTheLibrary(t *testing.T) {
-	for _, n := range []int{0, 1, 15, 16, 31, 32, 127, 128, 255, 256, 65535, 65536} {
+	for _, n := range []int{0, 1, 3, 4, 5, 7, 8, 9, 17, 15, 16, 31, 32, 127, 128, 255, 256, 65535, 65536} {
 		var want bytes.Buffer
-		library, text := msgpack.NewEncoder(&want), strings.Repeat("x", n)
+		library, text := msgpack.NewEncoder(&want), strings.Repeat("abcdefghijklmnopq", n)[:n]
 		for _, err := range []error{
 			library.EncodeUint(uint64(n)), library.EncodeUint(uint64(n) << 16), library.EncodeString(text), library.EncodeArrayLen(n), library.EncodeMapLen(n),
 		} {
@@ -92,7 +92,7 @@ func TestWriterAgreesWithTheLibrary(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		var w writer
+		w := writer{make([]byte, 0, 64)}
 		w.integer(uint64(n))
 		w.integer(uint64(n) << 16)
 		w.text(text)

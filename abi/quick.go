@@ -23,6 +23,7 @@ const (
 	wordChannel  = 0xa7 | 'c'<<8 | 'h'<<16 | 'a'<<24 | 'n'<<32 | 'n'<<40 | 'e'<<48 | 'l'<<56
 	wordAgent    = 0xa5 | 'a'<<8 | 'g'<<16 | 'e'<<24 | 'n'<<32 | 't'<<40
 	wordTask     = 0xa4 | 't'<<8 | 'a'<<16 | 's'<<24 | 'k'<<32
+	wordAudit    = 0xa5 | 'a'<<8 | 'u'<<16 | 'd'<<24 | 'i'<<32 | 't'<<40 | tagTrue<<48 // with its value
 	nonASCIIBits = 0x8080808080808080
 )
 
@@ -40,14 +41,19 @@ func reversed(x uint64) uint64 {
 
 // readQuickly reads tool, output, invoke or complete, if the keys are op, now,
 // session, the name that the operation needs and, for invoke, perhaps task, in
-// that order, and the strings are ASCII. It sets only the fields of r that the
-// operation takes and this reader knows; nothing else may write to r.
+// that order, then perhaps audit: true, and the strings are ASCII. Of the fields that the
+// operation takes it sets only those that it knows, so nothing else may write to r.
 func readQuickly(b []byte, r *policy.Request) bool {
 	const shortest = len("\x83\xa2op\xa8complete\xa3now\xcf12345678\xa7session\x01")
 	if len(b) < shortest {
 		return false
 	}
 	head, name := binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint64(b[4:])
+	if r.Audit = wordBefore(b, len(b), 7) == wordAudit; r.Audit {
+		if b, head = b[:len(b)-7], head-1; len(b) < shortest {
+			return false
+		}
+	}
 	var at, keySize int
 	var key uint64
 	var into *[]byte

@@ -45,6 +45,7 @@ func commonRequest(random *rand.Rand) []byte {
 			o.text(key, text())
 		}
 	}
+	o.flag("audit", random.IntN(2) == 0)
 	return w.b
 }
 
@@ -71,7 +72,7 @@ func TestTheQuickReaderAgreesWithTheGeneralOne(t *testing.T) {
 			continue
 		}
 		accepted++
-		got := policy.Request{Op: quick.Op, Now: quick.Now, Session: quick.Session}
+		got := policy.Request{Op: quick.Op, Now: quick.Now, Session: quick.Session, Audit: quick.Audit}
 		switch quick.Op {
 		case policy.OpTool:
 			got.Tool = quick.Tool
