@@ -48,6 +48,11 @@ func TestEdgesOfARequest(t *testing.T) {
 		{"task", 64 << 10, OK, func(n int) req { return req{Op: "invoke", Session: 1, Agent: "b", Task: text(n)} }},
 		{"map", 100_000, OK, func(n int) req { return policy(Policy{Recipients: table(n, Public)}) }},
 		{"list", 100_000, OK, func(n int) req { return policy(Policy{Owners: table(1, make([]string, n))}) }},
+		{"all lists", 1_000_000, OK, func(n int) req {
+			owners := table(10, make([]string, 99_999))
+			owners["rest"] = make([]string, n-999_990)
+			return policy(Policy{Owners: owners})
+		}},
 		{"recipients", 10_000, OK, func(n int) req { return req{Op: "output", Session: 1, Channel: "mail", Recipients: make([]string, n)} }},
 		{"recipients of a batch", 10_000, OK, func(n int) req {
 			return req{Op: "batch", Session: 1, Calls: []wire.Call{{Tool: "web", Recipients: make([]string, n-9)}, {Tool: "web", Recipients: make([]string, 9)}}}
@@ -112,7 +117,7 @@ func TestSizeOfAToken(t *testing.T) {
 	g.ask(OK, padded(mib))
 }
 
-// TestRequestsThatSwell sends what takes most memory for its size.
+// TestRequestsThatSwell sends what takes most memory for its size, three times over.
 func TestRequestsThatSwell(t *testing.T) {
 	g := start(t, 1024*mib)
 	empties := msgpack.RawMessage(drive.Must(msgpack.Marshal(make([]string, 100_000))))
@@ -126,10 +131,13 @@ func TestRequestsThatSwell(t *testing.T) {
 		{SomeDenied, drive.Encode(req{Op: "batch", Now: now, Session: 1, Explain: true, Calls: slices.Repeat([]wire.Call{{Tool: escapes}}, 1000)})},
 		{OK, drive.Encode(req{Op: "parse", Certificate: certificate})},
 		{BadRequest, encode(fields{"op": "configure", "policy": fields{"owners": msgpack.RawMessage("\xdf\xff\xff\xff\xff")}})},
-		{OK, encode(fields{"op": "configure", "policy": fields{"tools": table(83, tool)}})},
-		{OK, encode(fields{"op": "parse", "policy": fields{"tools": table(83, tool)}})},
+		{Limit, encode(fields{"op": "configure", "policy": fields{"tools": table(83, tool)}})},
+		{OK, encode(fields{"op": "configure", "policy": fields{"tools": table(10, tool)}})},
+		{OK, encode(fields{"op": "parse", "policy": fields{"tools": table(10, tool)}})},
 	} {
-		g.call(test.code, test.message)
+		for range 3 {
+			g.call(test.code, test.message)
+		}
 	}
 	g.ask(OK, req{Op: "close", Session: 1})
 }

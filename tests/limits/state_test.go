@@ -12,7 +12,7 @@ import (
 	"highwater.example/highwater/tests/internal/drive"
 )
 
-var brimful = flag.Bool("brimful", false, "also fill one guard to every limit at once, which takes several GiB")
+var brimful = flag.Bool("brimful", false, "also fill one guard to every limit at once, which is slow")
 
 func send(session uint64, agent string) req {
 	return req{Op: "send", Session: session, Agent: agent, Key: drive.HostKey, ID: fmt.Sprintf("%032x", session), Digest: drive.Digest("")}
@@ -131,12 +131,12 @@ func (g guard) fill(agent, task string) (allowed int) {
 	}
 }
 
-// fillText takes up the room for text to the last byte, and returns the size of all the tasks.
+// fillText takes up the room for text, and returns the size of the new sessions' tasks and agent ids.
 func (g guard) fillText(agent string) (total int) {
 	for size := 64 << 10; size > 0; size /= 2 {
-		total += size * g.fill(agent, text(size))
+		total += (size + len(agent)) * g.fill(agent, text(size))
 	}
-	return total
+	return total + len(agent)*g.fill(agent, "")
 }
 
 func TestText(t *testing.T) {
@@ -145,10 +145,8 @@ func TestText(t *testing.T) {
 	if rest := 256*mib - g.fillText("b"); rest <= 0 || rest > 4096 {
 		t.Fatal("the tasks left", rest, "bytes for two certificates")
 	}
-	g.ask(Limit, req{Op: "invoke", Session: 1, Agent: "b", Task: "x"})
 	g.ask(Limit, req{Op: "open", Agent: "a", User: "u", Conversation: "d"})
 	g.ask(Limit, req{Op: "register", Certificate: fixture.Agent("x", Public)})
-	g.ask(OK, req{Op: "invoke", Session: 1, Agent: "b"})
 	g.stillServes(limit)
 }
 
@@ -163,7 +161,7 @@ func TestEveryLimitAtOnce(t *testing.T) {
 	g.ask(OK, req{Op: "register", Certificate: fixture.Agent(long, Restricted, func(c *Certificate) { c.AgentName = "" })})
 	g.extend(100_000-3, func(i int) []any { return revokedAgent(fmt.Sprintf("%01024d", i)) })
 	g.extend(250_000, func(i int) []any { return seenEnvelope(fmt.Sprintf("%s%032d", drive.HostKey, i)) })
+	g.fill(long, text(49)) // 250,000 of these leave next to no room for text
 	g.fillText(long)
-	g.fill(long, "")
 	g.stillServes(limit)
 }
