@@ -18,6 +18,10 @@ func TestReadRevocations(t *testing.T) {
 		{"a.json", `[{"agent": "a", "agent": "b"}]`, "given twice"},
 		{"a.yaml", "- &x a\n- *x", "line 2: aliases"},
 		{"a.yaml", "[]\n---\n[]", "second document"},
+		{"a.yaml", "\n# note\u0085- {agent: a}", "line 2: U+0085"},
+		{"a.yaml", "# note\u2028- {agent: a}", "line 1: U+2028"},
+		{"a.yaml", "# note\u2029- {agent: a}", "line 1: U+2029"},
+		{"a.json", "[{\"agent\": \"a\u2028b\", \"through\": \"2026-01-01T00:00:00Z\"}]", `["a\u2028b"]`},
 		{"a.yaml", "\xff\xfe", "not UTF-8"},
 	} {
 		path := filepath.Join(t.TempDir(), c[0])

@@ -5,11 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
 func readYAML(text []byte) (any, error) {
+	// These end a line, and so a comment, in YAML 1.1 but not in 1.2 or most editors.
+	if at := bytes.IndexAny(text, "\u0085\u2028\u2029"); at >= 0 {
+		odd, _ := utf8.DecodeRune(text[at:])
+		return nil, fmt.Errorf("line %d: %U is a line break to only some readers; remove it", bytes.Count(text[:at], []byte("\n"))+1, odd)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var first, second yaml.Node
 	if err := decoder.Decode(&first); err != nil {
