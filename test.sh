@@ -42,7 +42,7 @@ test_go() {
 	(cd tests/bench && run ../../build/golangci-lint run ./...)
 	# shellcheck disable=SC2046 # package paths have no spaces
 	run go test -timeout 30m $(go list ./... | grep -v /tests/runtimes)
-	run go test -race -timeout 30m -run 'Concurrent|Callers' ./host/...
+	run go test -race -timeout 30m -run 'Concurrent|ManyCallers|Interleave' ./host/...
 }
 
 test_python() (

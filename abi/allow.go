@@ -19,7 +19,7 @@ type allowFrame struct {
 const maxPlainDepth = 0x7f // one byte
 
 // frame returns what writer.decision would have written, for an allow with a
-// session and no details.
+// session, up to its details.
 func (all *allowFrames) frame(d *policy.Decision) []byte {
 	changed := 0
 	if d.Changed {
@@ -50,7 +50,7 @@ func (all *allowFrames) frame(d *policy.Decision) []byte {
 func newAllowFrame(d policy.Decision) *allowFrame {
 	f := new(allowFrame)
 	w := writer{f.bytes[:4]}
-	d.Session = 1
+	d.Session, d.Details = 1, nil
 	w.decision(&d)
 	f.tail = len(w.b) - 1
 	return f

@@ -63,11 +63,18 @@ func (m *Machine) Call(message []byte) []byte {
 		r = &m.request.Request
 	}
 	d := m.guard.Decide(r)
-	if d.Allow && d.Details == nil && d.Session != 0 && d.Depth <= maxPlainDepth {
-		return m.allows.frame(d)
+	if !d.Allow || d.Session == 0 || d.Depth > maxPlainDepth {
+		m.begin()
+		m.out.decision(d)
+		return m.frame()
+	}
+	allow := m.allows.frame(d)
+	if d.Details == nil {
+		return allow
 	}
 	m.begin()
-	m.out.decision(d)
+	m.out.b = append(m.out.b, allow[4:]...)
+	object{&m.out, 4}.details(d.Details)
 	return m.frame()
 }
 

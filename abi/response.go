@@ -32,10 +32,12 @@ func (w *writer) decision(d *policy.Decision) {
 }
 
 func (o object) details(d *policy.Details) {
-	o.flag("clear_history", d.ClearHistory)
-	o.flag("final", d.Final)
-	o.someInteger("retry_at", uint64(d.RetryAt))
-	o.someText("remote_code", string(d.RemoteCode))
+	if d.ClearHistory || d.Final || d.RetryAt != 0 || d.RemoteCode != "" {
+		o.flag("clear_history", d.ClearHistory)
+		o.flag("final", d.Final)
+		o.someInteger("retry_at", uint64(d.RetryAt))
+		o.someText("remote_code", string(d.RemoteCode))
+	}
 	if d.Envelope != nil {
 		o.text("sign", base64.StdEncoding.EncodeToString(d.Envelope.Signed))
 	}
@@ -55,7 +57,7 @@ func (o object) details(d *policy.Details) {
 		o.key("checks").checks(d.Checks)
 	}
 	if d.Audit != nil {
-		o.key("audit").audit(d.Audit)
+		o.encoded("\xa5audit").audit(d.Audit)
 	}
 }
 
@@ -91,16 +93,43 @@ func (w *writer) checks(checks []policy.Check) {
 	}
 }
 
+// audit is written for every logged decision, so its common parts are ready-made.
 func (w *writer) audit(a *policy.Audit) {
 	o := w.object()
-	o.someText("conversation", a.Conversation)
-	o.someText("user", a.User)
-	o.someText("agent", a.Agent)
-	o.someText("target", a.Target)
-	o.level("taint_before", a.TaintBefore)
-	o.level("taint_after", a.TaintAfter)
-	o.someText("envelope", a.Envelope)
+	if a.Conversation != "" {
+		o.encoded("\xacconversation").text(a.Conversation)
+	}
+	if a.User != "" {
+		o.encoded("\xa4user").text(a.User)
+	}
+	if a.Agent != "" {
+		o.encoded("\xa5agent").text(a.Agent)
+	}
+	if a.Target != "" {
+		o.encoded("\xa6target").text(a.Target)
+	}
+	if a.TaintBefore != 0 {
+		o.encoded(taintBeforeFields[a.TaintBefore])
+	}
+	if a.TaintAfter != 0 {
+		o.encoded(taintAfterFields[a.TaintAfter])
+	}
+	if a.Envelope != "" {
+		o.text("envelope", a.Envelope)
+	}
 	if a.Chain != nil {
 		o.key("chain").object().chain(a.Chain)
 	}
+}
+
+var taintBeforeFields, taintAfterFields = levelFields("taint_before"), levelFields("taint_after")
+
+func levelFields(name string) (fields [policy.Restricted + 1]string) {
+	for l := policy.Public; l <= policy.Restricted; l++ {
+		var w writer
+		w.text(name)
+		w.level(l)
+		fields[l] = string(w.b)
+	}
+	return fields
 }

@@ -38,18 +38,6 @@ func (w *writer) boolean(truth bool) {
 func (w *writer) null() { w.b = append(w.b, tagNil) }
 
 func (w *writer) text(s string) {
-	// In Wasm, two words that may overlap are far cheaper than append's call of memmove.
-	if at, n := len(w.b), len(s); 4 <= n && n <= 16 && cap(w.b)-at >= 17 {
-		room := (*[17]byte)(w.b[at : at+17])
-		room[0] = 0xa0 | byte(n)
-		if n >= 8 {
-			*(*[8]byte)(room[1:]), *(*[8]byte)(room[n-7:]) = [8]byte([]byte(s[:8])), [8]byte([]byte(s[n-8:]))
-		} else {
-			*(*[4]byte)(room[1:]), *(*[4]byte)(room[n-3:]) = [4]byte([]byte(s[:4])), [4]byte([]byte(s[n-4:]))
-		}
-		w.b = w.b[:at+1+n]
-		return
-	}
 	switch n := uint64(len(s)); {
 	case n < 32:
 		w.b = append(w.b, 0xa0|byte(n))
@@ -99,6 +87,13 @@ func (w *writer) object() object {
 func (o object) key(name string) *writer {
 	o.w.b[o.header]++
 	o.w.text(name)
+	return o.w
+}
+
+// encoded adds a field whose key, and maybe value, is already in msgpack.
+func (o object) encoded(field string) *writer {
+	o.w.b[o.header]++
+	o.w.b = append(o.w.b, field...)
 	return o.w
 }
 
