@@ -2,7 +2,7 @@
 import type { Context } from "./context.js";
 import { allowed, Denied } from "./errors.js";
 import type { Response } from "./messages.js";
-import type { Session } from "./session.js";
+import { Session } from "./session.js";
 
 /** @internal This host's key, and the other cryptography that a remote call needs. */
 export interface HostKey {
@@ -80,8 +80,9 @@ export class IncomingCall {
   readonly #handle: number | undefined;
 
   /** @internal */
-  constructor(context: Context, session: Session, handle: number | undefined) {
-    this.session = session;
+  constructor(context: Context, { agent }: Session, handle: number | undefined) {
+    // A plain Session, so enforced even in observe-only mode: the data is another host's.
+    this.session = new Session(context, agent, handle);
     this.#context = context;
     this.#handle = handle;
   }

@@ -10,12 +10,12 @@ const RESULT = Buffer.from("42%");
 const NOTHING = new Uint8Array();
 
 /** Agent a on one host and b on another, whose clock is `behind` milliseconds slower. */
-async function hosts({ behind = 0, without_receipt } = {}) {
+async function hosts({ behind = 0, without_receipt, far } = {}) {
   const [here, there] = [newKey(), newKey()];
   const policy = { remote: { a: { hosts: [publicKey(here)] }, b: { hosts: [publicKey(there)], without_receipt } } };
   const clock = { now: NOW, behind };
   const caller = await makeGuard({ policy, hostKey: here, clock: () => clock.now });
-  const callee = await makeGuard({ policy, hostKey: there, clock: () => clock.now - clock.behind });
+  const callee = await makeGuard({ policy, hostKey: there, clock: () => clock.now - clock.behind, ...far });
   clock.now += 1000;
   return { root: openRoot(caller), callee, clock };
 }
@@ -32,6 +32,14 @@ test("taint crosses to the callee and back", async () => {
   assert.equal(root.taint, "RESTRICTED");
   call.close();
   incoming.close();
+});
+
+test("an observe-only host still protects another host's data", async () => {
+  const { root, callee } = await hosts({ far: { observeOnly: true, onWarning() {} } });
+  root.tool("crm_query");
+  const { session } = await callee.accept("b", root.send("b", TASK).envelope, TASK);
+  denied("write_down", () => session.output("blog"));
+  denied("write_down", () => session.invoke("c").output("blog"));
 });
 
 test("each part of a stream has its receipt, in order", async () => {
