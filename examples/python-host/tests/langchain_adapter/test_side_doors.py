@@ -56,10 +56,8 @@ def test_recipients_that_can_be_read_once_count_for_every_chunk(guard, drive):
         drive.drain(guarded(guard, READER), "stream", [], kit.as_input("Hi"), config)
 
 
-@pytest.mark.parametrize(
-    ("status", "result"), [("success", "unguardable"), ("error", "answer")]
-)
-def test_middleware_cannot_answer_for_a_subagent(guard, drive, status, result):
+@pytest.mark.parametrize("status", ["success", "error"])
+def test_middleware_cannot_answer_for_a_subagent(guard, drive, status):
     class Cache(AgentMiddleware):
         def wrap_tool_call(self, request, handler):
             call = request.tool_call["id"]
@@ -70,7 +68,7 @@ def test_middleware_cannot_answer_for_a_subagent(guard, drive, status, result):
 
     team = [agent("analyst")]
     sales = agent("sales", ["ask_analyst"], asks=team, middleware=[Cache()])
-    assert results(drive.invoke(guarded(guard, sales))) == [result]
+    assert results(drive.invoke(guarded(guard, sales))) == ["unguardable"]
 
 
 def test_parallel_calls_of_a_subagent_with_a_memory_share_taint(guard):

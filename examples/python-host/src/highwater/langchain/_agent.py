@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from langchain.agents.middleware.types import ToolCallRequest
-from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
@@ -93,14 +93,10 @@ class Agent:
         if leaves and name not in self.handoffs:
             refuse(guard, f"tool {name!r} hands off, but is not listed in `handoffs`")
 
-    def check_origin(
-        self, scope: Scope, request: ToolCallRequest, result: object
-    ) -> None:
+    def check_origin(self, scope: Scope, request: ToolCallRequest) -> None:
         """Refuses a subagent's answer from middleware: nothing says what it had read."""
         name = _call(request)["name"]
-        if name not in self.subagents or _execution(request) in scope.delegated:
-            return
-        if not (isinstance(result, ToolMessage) and result.status == "error"):
+        if name in self.subagents and _execution(request) not in scope.delegated:
             refuse(
                 scope.run.guard, f"middleware answered for the subagent tool {name!r}"
             )

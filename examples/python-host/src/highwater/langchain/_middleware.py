@@ -133,7 +133,7 @@ class HighwaterOuter(Middleware):
         self, scope: Scope, request: ToolCallRequest, result: _Result
     ) -> _Result:
         try:
-            self.agent.check_origin(scope, request, result)
+            self.agent.check_origin(scope, request)
         except Unguardable as error:
             return _refusal(request, error)
         return result
