@@ -57,6 +57,32 @@ test("with the highwater command", { skip: NEEDS_GO }, async (t) => {
     assert.throws(check, /audit verify/);
   });
 
+  await t.test("two hosts' logs show one chain, and hold no private key", async (t) => {
+    const [keys, logs] = [newKey, () => scratch(t)].map((make) => [make(), make()]);
+    const policy = { remote: { a: { hosts: [publicKey(keys[0])] }, b: { hosts: [publicKey(keys[1])] } } };
+    let now = Date.parse("2026-06-01T10:00:00Z");
+    const host = (i) => makeGuard({ auditDir: logs[i], hostKey: keys[i], policy, clock: () => ++now });
+    const [near, far] = [await host(0), await host(1)];
+    const root = openRoot(near);
+    root.tool("crm_query");
+    const bytes = Buffer.from("payload");
+    const call = root.send("b", bytes);
+    const incoming = await far.accept("b", call.envelope, bytes);
+    denied("write_down", () => incoming.session.output("blog"));
+    call.receive(bytes, incoming.answer(bytes));
+    for (const guard of [near, far]) guard.close();
+
+    for (const [i, log] of logs.entries()) {
+      for (const command of ["verify", "replay"]) highwater("audit", command, log);
+      const seed = Buffer.from(keys[i].export({ format: "jwk" }).d, "base64url");
+      for (const name of readdirSync(log))
+        for (const spelling of [seed, seed.toString("hex"), seed.toString("base64")])
+          assert.ok(!readFileSync(join(log, name)).includes(spelling), name);
+    }
+    const row = JSON.parse(highwater("audit", "query", ...logs, "--denied", "--json"));
+    assert.deepEqual([row.user, row.chain, row.code], ["user", ["a", "b"], "write_down"]);
+  });
+
   await t.test("the starter project loads", async (t) => {
     const project = join(scratch(t), "project");
     highwater("init", project);

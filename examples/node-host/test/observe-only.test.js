@@ -55,6 +55,16 @@ test("a denied root keeps its own taint", async () => {
   assert.equal(root.close(), "CONFIDENTIAL");
 });
 
+test("a denied callee has none of the root's powers", async () => {
+  const root = openRoot((await observing()).guard);
+  const callee = root.invoke("stranger");
+  callee.tool("payroll");
+  denied("unknown_agent", () => callee.send("b", new Uint8Array()));
+  denied("unknown_agent", () => callee.reset("user"));
+  denied("unknown_agent", () => callee.close());
+  assert.equal(root.taint, "RESTRICTED");
+});
+
 test("reset, remote calls and the guard's own failures are never waved through", async () => {
   const { guard } = await observing();
   const root = openRoot(guard);

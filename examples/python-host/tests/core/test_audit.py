@@ -1,6 +1,8 @@
 """The audit log, and the Go CLI's verdict on it."""
 
+import base64
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -80,6 +82,33 @@ def test_the_demo_plays_its_story_and_its_log_replays(cli, log):
     assert any("was PUBLIC and is now CONFIDENTIAL" in line for line in lines)
     run(cli, "audit", "verify", log)
     run(cli, "audit", "replay", log)
+
+
+def test_two_hosts_logs_show_one_chain(cli, make_guard, policy, tmp_path):
+    keys = {agent: Ed25519PrivateKey.generate() for agent in ("analyst", "sales")}
+    policy["remote"] = {a: {"hosts": [public_key(key)]} for a, key in keys.items()}
+    ticks = itertools.count(time.time(), 0.002)
+    far, near = (
+        make_guard(host_key=key, audit_dir=tmp_path / agent, clock=ticks.__next__)
+        for agent, key in keys.items()
+    )
+    with far, near:
+        call = start(near, taint="CONFIDENTIAL").send("analyst", b"task")
+        incoming = far.accept("analyst", call.envelope, b"task")
+        with denied("write_down"):
+            incoming.session.output("blog")
+        call.receive(b"result", incoming.answer(b"result"))
+
+    for agent, key in keys.items():
+        run(cli, "audit", "verify", tmp_path / agent)
+        run(cli, "audit", "replay", tmp_path / agent)
+        written = b"".join(p.read_bytes() for p in (tmp_path / agent).iterdir())
+        seed = key.private_bytes_raw()
+        for spelling in (seed, seed.hex().encode(), base64.b64encode(seed)):
+            assert spelling not in written
+    logs = [tmp_path / agent for agent in keys]
+    row = json.loads(run(cli, "audit", "query", *logs, "--denied", "--json"))
+    assert (row["user"], row["chain"]) == ("dana", ["sales", "analyst"])
 
 
 def test_a_key_and_a_project_made_by_the_cli_work(cli, tmp_path):

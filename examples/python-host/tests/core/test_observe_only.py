@@ -61,6 +61,20 @@ def test_a_denied_callee_has_a_chain(guard):
     assert [link.agent_id for link in record.chain] == ["sales", "stranger"]
 
 
+def test_a_denied_callee_has_none_of_the_roots_powers(guard):
+    sales = start(guard)
+    callee = sales.invoke("stranger")
+    callee.tool("payroll")
+    for power in (
+        lambda: callee.send("analyst", b""),
+        lambda: callee.reset("dana"),
+        callee.close,
+    ):
+        with denied("unknown_agent"):
+            power()
+    assert sales.taint is Level.RESTRICTED
+
+
 def test_resets_and_failures_are_never_waved_through(guard):
     sales, stranger = start(guard), start(guard, "stranger", "c2")
     with denied("reset_forbidden"):
