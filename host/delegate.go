@@ -47,7 +47,7 @@ func (s *Session) InvokeTainted(agent, task string, taint policy.Level) (*Sessio
 	var response wire.Response
 	r := &wire.Request{Op: "invoke", Agent: agent, Task: task, Taint: taint}
 	if s.decide(r, &response); response.Allow {
-		return s.guard.session(agent, &response)
+		return &Session{guard: s.guard, handle: response.Session, agent: agent, enforced: s.enforced}, nil
 	}
 	if err := s.enforce(r, newDenial(&response)); err != nil {
 		return nil, err

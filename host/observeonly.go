@@ -9,7 +9,7 @@ import (
 
 // enforce returns the denial, unless observe-only mode waves the request through.
 func (s *Session) enforce(r *wire.Request, d *Denial) error {
-	if !s.isOpen() || s.guard.observeOnly == nil {
+	if !s.isOpen() || s.guard.observeOnly == nil || s.enforced {
 		return d
 	}
 	switch d.Code {

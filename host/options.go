@@ -52,8 +52,8 @@ func WithHostKey(key crypto.Signer) Option { return func(o *options) { o.hostKey
 
 // WithObserveOnly turns enforcement OFF, for a first roll-out: what a session
 // would be denied goes ahead, with a warning to log (nil means [slog.Default]).
-// Taint is still tracked. Opening, resetting, calls between hosts and the
-// guard's own failures are denied as ever.
+// Taint is still tracked. Opening, resetting, calls between hosts (all that
+// an accepted one does, too) and the guard's own failures are denied as ever.
 func WithObserveOnly(log *slog.Logger) Option {
 	if log == nil {
 		log = slog.Default()

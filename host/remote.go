@@ -124,7 +124,7 @@ func (g *Guard) Accept(ctx context.Context, a Arrival) (*Incoming, error) {
 	if !response.Allow {
 		return nil, g.refusal(&response)
 	}
-	return &Incoming{Session: &Session{guard: g, handle: response.Session, agent: a.Agent}}, nil
+	return &Incoming{Session: &Session{guard: g, handle: response.Session, agent: a.Agent, enforced: true}}, nil
 }
 
 // Answer asks to send back a whole result, or an error's text, or a stream's

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"log/slog"
 	"testing"
 	"time"
 
@@ -61,4 +62,21 @@ func TestRemoteCallsNeedAHostKey(t *testing.T) {
 	denied(t, err, policy.BadRequest)
 	_, err = g.Accept(t.Context(), Arrival{Agent: "b"})
 	denied(t, err, policy.BadRequest)
+}
+
+func TestObserveOnlyStillProtectsAnotherHostsData(t *testing.T) {
+	root := openAs(t, testGuard(t, WithHostKey(fixture.Key("a"))), "a")
+	there := testGuard(t, WithHostKey(fixture.Key("b")), WithObserveOnly(slog.New(slog.DiscardHandler)))
+	allowed(t, root.Tool("crm"))
+	out, err := root.Send("b", "", nil)
+	allowed(t, err)
+	in, err := there.Accept(t.Context(), Arrival{Agent: "b", Envelope: out.Envelope})
+	allowed(t, err)
+	denied(t, in.Session.Output("blog"), policy.WriteDown)
+	_, err = in.Session.Invoke("c", "")
+	denied(t, err, policy.Ceiling)
+	allowed(t, there.Register(fixture.Agent("d", policy.Restricted)))
+	callee, err := in.Session.Invoke("d", "")
+	allowed(t, err)
+	denied(t, callee.Output("blog"), policy.WriteDown)
 }

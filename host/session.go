@@ -16,6 +16,9 @@ type Session struct {
 	agent  string
 	// borrowed marks a callee that observe-only mode let run on its caller's session.
 	borrowed bool
+	// enforced marks the sessions of a call from another host, whose data
+	// observe-only mode must not put at risk.
+	enforced bool
 }
 
 // session returns the session that an allowing response names.

@@ -129,6 +129,7 @@ func TestBadPolicyChangesNothing(t *testing.T) {
 	for field, p := range map[string]Policy{
 		"policy.owners.o":                 {Owners: map[string][]string{"o": {key[8:]}}},
 		"policy.owners.p":                 {Owners: map[string][]string{"p": {key + "\n"}}},
+		"policy.owners.q":                 {Owners: map[string][]string{"q": {"ed25519:" + base64.StdEncoding.EncodeToString([]byte(strings.Repeat("x", 31)))}}},
 		"policy.remote.r.hosts":           {Remote: map[string]Remote{"r": {Hosts: []string{"ed25519:AAAA"}}}},
 		"policy.remote.r.without_receipt": {Remote: map[string]Remote{"r": {Hosts: []string{key}, WithoutReceipt: "allow"}}},
 		"policy.recipients.a@x":           {Recipients: map[string]Level{"A@x": Public, "a@x": Public}},

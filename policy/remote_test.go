@@ -306,10 +306,12 @@ func TestRevocationStopsAResultOnEitherHost(t *testing.T) {
 }
 
 func TestAStrippedReceiptCannotHideTaintAboveTheCalleesCeiling(t *testing.T) {
-	here, there := newWorld(t, fixture.Agent("b", Internal)), newWorld(t, fixture.Agent("b", Internal))
-	here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
-	_, envelope := here.send(here.open("a", 0), "a", "b")
-	b := there.accept(OK, "b", envelope).Session
-	there.observe(Ceiling, b, Restricted)
-	there.answer(Ceiling, b, "secret", true)
+	for _, lowest := range []string{"a", "b"} { // on the caller's host
+		here, there := newWorld(t, fixture.Agent(lowest, Internal, created(renewal))), newWorld(t)
+		here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
+		_, envelope := here.send(here.open("a", 0), "a", "b")
+		b := there.accept(OK, "b", envelope).Session
+		there.observe(Ceiling, b, Restricted)
+		there.answer(Ceiling, b, "secret", true)
+	}
 }

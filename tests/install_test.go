@@ -33,7 +33,7 @@ func TestTheReadmeExampleFromAGitURL(t *testing.T) {
 	run := func(dir string, command ...string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPRIVATE=git.example", "GOWORK=off", "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPRIVATE=git.example", "GOWORK=off", "GIT_ALLOW_PROTOCOL=file:https", "GIT_CONFIG_COUNT=1",
 			"GIT_CONFIG_KEY_0=url.file://"+checkout+".insteadOf", "GIT_CONFIG_VALUE_0=https://git.example/highwater")
 		out, err := cmd.CombinedOutput()
 		if err != nil {

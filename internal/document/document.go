@@ -49,6 +49,9 @@ func IsJSON(path string) bool { return strings.EqualFold(filepath.Ext(path), ".j
 
 // Text returns a file's UTF-8, less any byte order mark.
 func Text(path string) ([]byte, error) {
+	if strings.Contains(path, "PRIVATE KEY") { // errors name the path
+		return nil, errors.New("a private key was given in place of a file's path")
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -95,7 +95,7 @@ export class Guard extends GuardCore {
       response = engine.ask(request);
     }
     if (!response.allow) throw new Denied(response, response.sign && key.token(response.sign));
-    return new IncomingCall(this.context, this.session(agent, response.session), response.session);
+    return new IncomingCall(this.context, agent, response.session);
   }
 }
 

@@ -80,7 +80,7 @@ export class IncomingCall {
   readonly #handle: number | undefined;
 
   /** @internal */
-  constructor(context: Context, { agent }: Session, handle: number | undefined) {
+  constructor(context: Context, agent: string, handle: number | undefined) {
     // A plain Session, so enforced even in observe-only mode: the data is another host's.
     this.session = new Session(context, agent, handle);
     this.#context = context;

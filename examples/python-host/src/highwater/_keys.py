@@ -22,6 +22,8 @@ def load_key(
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+    if "PRIVATE KEY" in str(path):  # errors name the path
+        raise LoadError("a private key was given in place of a file's path")
     password = passphrase.encode() if passphrase else None
     try:
         data = Path(path).read_bytes()

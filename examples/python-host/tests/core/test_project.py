@@ -171,3 +171,9 @@ def test_a_key_of_another_kind_is_refused(tmp_path):
     (tmp_path / "key").write_bytes(pem)
     with pytest.raises(LoadError, match="not an Ed25519 key"):
         load_key(tmp_path / "key")
+
+
+def test_a_key_given_as_the_path_is_not_echoed():
+    with pytest.raises(LoadError) as refusal:
+        load_key("-----BEGIN PRIVATE KEY-----\nsecret")
+    assert "secret" not in str(refusal.value)
