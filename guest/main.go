@@ -4,6 +4,7 @@
 package main
 
 import (
+	"runtime"
 	"unsafe"
 
 	"highwater.example/highwater/abi"
@@ -20,6 +21,23 @@ func main() {}
 
 func address(b []byte) uint32 { return uint32(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }
 
+// turn is how many bytes pass in and out between two turns of Go's scheduler.
+const turn = 64 << 10
+
+var sinceTurn int
+
+// answer returns the address of the frame that answers size bytes. Nothing here
+// ever blocks, so it also gives the scheduler its turns. Without them the
+// collector, once it has held back to save time, never starts again, and memory
+// grows without bound.
+func answer(size uint32, frame []byte) uint32 {
+	if sinceTurn += int(size) + len(frame); sinceTurn > turn {
+		sinceTurn = 0
+		runtime.Gosched()
+	}
+	return address(frame)
+}
+
 //go:wasmexport hw_buffer
 func buffer(size uint32) uint32 {
 	if size > abi.MaxRequest {
@@ -34,13 +52,13 @@ func buffer(size uint32) uint32 {
 //go:wasmexport hw_call
 func call(size uint32) uint32 {
 	if int(size) > len(request) {
-		return address(machine.Refuse(int(size)))
+		return answer(0, machine.Refuse(int(size)))
 	}
-	return address(machine.Call(request[:size]))
+	return answer(size, machine.Call(request[:size]))
 }
 
 //go:wasmexport hw_snapshot
-func save() uint32 { return address(machine.Snapshot()) }
+func save() uint32 { return answer(0, machine.Snapshot()) }
 
 //go:wasmexport hw_state_buffer
 func stateBuffer(size uint32) uint32 {
@@ -54,9 +72,9 @@ func stateBuffer(size uint32) uint32 {
 //go:wasmexport hw_restore
 func restore(size uint32) uint32 {
 	if int(size) > len(snapshot) {
-		return address(machine.Refuse(int(size)))
+		return answer(0, machine.Refuse(int(size)))
 	}
 	state := snapshot[:size]
 	snapshot = nil
-	return address(machine.Restore(state))
+	return answer(size, machine.Restore(state))
 }

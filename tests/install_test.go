@@ -52,7 +52,7 @@ func TestTheReadmeExampleFromAGitURL(t *testing.T) {
 	run(app, "go", "mod", "init", "app")
 	run(app, "go", "mod", "edit", "-replace", "highwater.example/highwater=git.example/highwater.git@"+run(checkout, "git", "rev-parse", "HEAD"))
 	run(app, "go", "mod", "tidy")
-	if out := run(app, "go", "run", "."); !strings.HasPrefix(out, "highwater: write_down: sales's taint CONFIDENTIAL") {
+	if out := run(app, "go", "run", "."); !strings.HasPrefix(out, "highwater: write_down: sales's taint INTERNAL") {
 		t.Fatalf("the example printed %q", out)
 	}
 }

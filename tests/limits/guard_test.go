@@ -41,13 +41,15 @@ type guard struct {
 	module api.Module
 }
 
-func blank(t *testing.T, limit uint64) guard {
+func blank(t *testing.T, limit uint64) guard { return blankWith(t, limit, wazero.NewModuleConfig()) }
+
+func blankWith(t *testing.T, limit uint64, system wazero.ModuleConfig) guard {
 	// Reserving the memory at once spares wazero a copy each time that it grows.
 	config := wazero.NewRuntimeConfig().WithCompilationCache(cache).WithMemoryLimitPages(uint32(limit >> 16)).WithMemoryCapacityFromMax(true)
 	runtime := wazero.NewRuntimeWithConfig(ctx, config)
 	wasi_snapshot_preview1.MustInstantiate(ctx, runtime)
 	compiled := drive.Must(runtime.CompileModule(ctx, host.Module()))
-	g := guard{t, drive.Must(runtime.InstantiateModule(ctx, compiled, wazero.NewModuleConfig().WithStartFunctions("_initialize")))}
+	g := guard{t, drive.Must(runtime.InstantiateModule(ctx, compiled, system.WithStartFunctions("_initialize")))}
 	t.Cleanup(func() {
 		t.Logf("memory reached %d MiB of %d", g.module.Memory().Size()/mib, limit/mib)
 		drive.Must(0, g.module.Close(ctx))
