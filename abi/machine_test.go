@@ -141,6 +141,7 @@ func TestCommonDecisionsAllocateNothing(t *testing.T) {
 		encode("op", "tool", "session", 1, "tool", "email", "recipients", []string{"Pat@acme.example", "cfo@acme.example"}),
 		encode("op", "output", "session", 1, "channel", "chat"),
 		encode("op", "observe", "session", 1, "level", "INTERNAL"),
+		encode("op", "chain", "session", 1, "audit", true),
 	} {
 		if n := testing.AllocsPerRun(100, func() { m.Call(message) }); n != 0 || decode(m.Call(message))["code"] != "ok" {
 			t.Errorf("%q: %v allocations, %v", message, n, decode(m.Call(message)))

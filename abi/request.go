@@ -107,6 +107,8 @@ func fieldOf(key []byte) fieldSet {
 		return fAgent
 	case "task":
 		return fTask
+	case "audit":
+		return fAudit
 	}
 	for i, name := range &fieldNames {
 		if name == string(key) {

@@ -2,15 +2,18 @@ package abi
 
 import (
 	"encoding/base64"
+	"strconv"
 
 	"highwater.example/highwater/policy"
 )
 
 func (w *writer) verdict(v *policy.Verdict) object {
 	o := w.object()
-	o.boolean("allow", v.Code == policy.OK)
-	o.text("code", string(v.Code))
-	o.someText("reason", v.Reason)
+	o.encoded("\xa5allow").boolean(v.Code == policy.OK)
+	o.encoded("\xa4code").text(string(v.Code))
+	if v.Reason != "" {
+		o.encoded("\xa6reason").text(v.Reason)
+	}
 	o.someText("field", v.Field)
 	return o
 }
@@ -21,11 +24,21 @@ func (w *writer) decision(d *policy.Decision) {
 		verdict = &d.Details.Denial
 	}
 	o := w.verdict(verdict)
-	o.level("taint", d.Taint)
-	o.level("conversation_taint", d.ConversationTaint)
-	o.flag("changed", d.Changed)
-	o.someInteger("depth", uint64(d.Depth))
-	o.someInteger("session", d.Session)
+	if d.Taint != 0 {
+		o.encoded(taintFields[d.Taint])
+	}
+	if d.ConversationTaint != 0 {
+		o.encoded(conversationTaintFields[d.ConversationTaint])
+	}
+	if d.Changed {
+		o.encoded("\xa7changed\xc3")
+	}
+	if d.Depth != 0 {
+		o.encoded("\xa5depth").integer(uint64(d.Depth))
+	}
+	if d.Session != 0 {
+		o.encoded("\xa7session").integer(d.Session)
+	}
 	if d.Details != nil {
 		o.details(d.Details)
 	}
@@ -68,18 +81,22 @@ func (w *writer) results(results []policy.Verdict) {
 	}
 }
 
-func (o object) chain(record *policy.ChainRecord) {
-	o.text("invocation_id", record.InvocationID)
-	o.integer("max_depth_allowed", record.MaxDepthAllowed)
-	o.integer("current_depth", uint64(record.CurrentDepth))
-	o.key("chain").listOf(len(record.Chain))
-	for _, e := range record.Chain {
-		entry := o.w.object()
-		entry.text("agent_id", e.AgentID)
-		entry.text("agent_name", e.AgentName)
-		entry.text("invoked_at", e.InvokedAt)
-		entry.level("taint_at_invocation", e.TaintAtInvocation)
-		entry.text("task", e.Task)
+// chain writes the fields of a [policy.ChainRecord].
+func (o object) chain(p *policy.Path) {
+	w := o.encoded("\xadinvocation_id")
+	w.shortText(strconv.AppendUint(append(w.b, "\xa0inv_"...), p.Session, 10))
+	o.encoded("\xb1max_depth_allowed").integer(p.MaxDepth)
+	o.encoded("\xadcurrent_depth").integer(uint64(len(p.Steps)))
+	o.encoded("\xa5chain").listOf(len(p.Steps))
+	for i := range p.Steps {
+		step, entry := &p.Steps[i], w.object()
+		entry.encoded("\xa8agent_id").text(step.AgentID)
+		entry.encoded("\xaaagent_name").text(step.AgentName)
+		entry.encoded("\xaainvoked_at")
+		w.shortText(policy.AppendTime(append(w.b, 0xa0), step.InvokedAt))
+		entry.encoded(taintAtInvocationFields[step.Taint])
+		entry.encoded("\xa4task").textHeader(len(step.Task))
+		w.b = append(w.b, step.Task...)
 	}
 }
 
@@ -118,11 +135,17 @@ func (w *writer) audit(a *policy.Audit) {
 		o.text("envelope", a.Envelope)
 	}
 	if a.Chain != nil {
-		o.key("chain").object().chain(a.Chain)
+		o.encoded("\xa5chain").object().chain(a.Chain)
 	}
 }
 
-var taintBeforeFields, taintAfterFields = levelFields("taint_before"), levelFields("taint_after")
+var (
+	taintFields             = levelFields("taint")
+	conversationTaintFields = levelFields("conversation_taint")
+	taintBeforeFields       = levelFields("taint_before")
+	taintAfterFields        = levelFields("taint_after")
+	taintAtInvocationFields = levelFields("taint_at_invocation")
+)
 
 func levelFields(name string) (fields [policy.Restricted + 1]string) {
 	for l := policy.Public; l <= policy.Restricted; l++ {

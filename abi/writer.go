@@ -38,7 +38,16 @@ func (w *writer) boolean(truth bool) {
 func (w *writer) null() { w.b = append(w.b, tagNil) }
 
 func (w *writer) text(s string) {
-	switch n := uint64(len(s)); {
+	if len(s) < 32 {
+		w.b = append(w.b, 0xa0|byte(len(s))) // which spares most strings a call
+	} else {
+		w.textHeader(len(s))
+	}
+	w.b = append(w.b, s...)
+}
+
+func (w *writer) textHeader(size int) {
+	switch n := uint64(size); {
 	case n < 32:
 		w.b = append(w.b, 0xa0|byte(n))
 	case n < 1<<8:
@@ -48,7 +57,12 @@ func (w *writer) text(s string) {
 	default:
 		w.wide(0xdb, n, 4)
 	}
-	w.b = append(w.b, s...)
+}
+
+// shortText takes the output with 0xa0 and a string of under 32 bytes appended, and fills in its length.
+func (w *writer) shortText(longer []byte) {
+	longer[len(w.b)] |= byte(len(longer) - len(w.b) - 1)
+	w.b = longer
 }
 
 func (w *writer) header(short, wide byte, n int) {

@@ -5,7 +5,7 @@ package policy
 type Audit struct {
 	Conversation, User, Agent, Target, Envelope string
 	TaintBefore, TaintAfter                     Level
-	Chain                                       *ChainRecord
+	Chain                                       *Path
 }
 
 // trail notes, before a request takes effect, what it may end or change.
@@ -74,7 +74,7 @@ func (g *Guard) endTrail(r *Request, t *trail) *Audit {
 		t.TaintBefore = Public
 	}
 	if s != nil && (r.Op == OpInvoke || r.Op == OpSend || r.Op == OpAccept) {
-		t.Chain = s.record()
+		t.Chain = g.pathTo(s)
 	}
 	if e := g.details().Envelope; e != nil {
 		t.Envelope = e.ID

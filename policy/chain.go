@@ -1,6 +1,6 @@
 package policy
 
-import "strconv"
+import "slices"
 
 // ChainRecord describes the path from the root to a session.
 type ChainRecord struct {
@@ -20,12 +20,29 @@ type ChainEntry struct {
 	Task              string `json:"task"`
 }
 
-func (s *session) record() *ChainRecord {
-	chain := make([]ChainEntry, s.depth+1)
-	for at := s; at != nil; at = at.caller {
-		chain[at.depth] = ChainEntry{at.agent.id, at.agent.cert.AgentName, formatTime(at.invokedAt), at.initial, string(at.task)}
+// Path is a [ChainRecord] before it is written out. Every logged invocation
+// has one, so it copies and formats nothing.
+type Path struct {
+	Session, MaxDepth uint64
+	Steps             []Step
+}
+
+// Step is one agent of a [Path].
+type Step struct {
+	AgentID, AgentName string
+	InvokedAt          int64
+	Taint              Level
+	Task               []byte
+}
+
+func (g *Guard) pathTo(s *session) *Path {
+	p := &g.sparePath
+	p.Session, p.MaxDepth, p.Steps = s.handle, s.depthLimit(), slices.Grow(p.Steps[:0], s.depth+1)[:s.depth+1]
+	for ; s != nil; s = s.caller {
+		step := &p.Steps[s.depth]
+		step.AgentID, step.AgentName, step.InvokedAt, step.Taint, step.Task = s.agent.id, s.agent.cert.AgentName, s.invokedAt, s.initial, s.task
 	}
-	return &ChainRecord{"inv_" + strconv.FormatUint(s.handle, 10), s.depthLimit(), len(chain), chain}
+	return p
 }
 
 // checkChain judges the certificate of each agent of the chain, root first.

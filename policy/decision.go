@@ -36,7 +36,7 @@ type Details struct {
 	RemoteCode          Code
 	Results             []Verdict
 	Checks              []Check
-	Chain               *ChainRecord
+	Chain               *Path
 	Tool                *Tool
 	Audit               *Audit
 	Envelope            *Envelope // for the host to sign

@@ -26,6 +26,7 @@ type Guard struct {
 	decision     Decision
 	trail        trail
 	spareDetails Details
+	sparePath    Path
 	folded       []byte // a recipient, in lower case
 }
 
@@ -111,7 +112,7 @@ func (g *Guard) route(r *Request) *denial {
 	case OpReceive:
 		return g.receive(s, r)
 	case OpChain:
-		g.details().Chain = s.record()
+		g.details().Chain = g.pathTo(s)
 		return nil
 	case OpStatus:
 		return nil

@@ -180,14 +180,15 @@ func incapable(a *agent, to *destination) *denial {
 }
 
 func writeDown(s *session, to *destination, level Level, recipient []byte) *denial {
-	where := to.kind + " " + show(to.name)
+	before, after := "", ""
 	if recipient != nil {
-		where = "recipient " + show(string(recipient)) + " of " + where
+		before = "recipient " + show(string(recipient)) + " of "
 	} else if level < to.level {
-		where += " with no recipient named"
+		after = " with no recipient named"
 	}
-	return deny(WriteDown, s.String(), "'s taint ", s.taint.String(), " is above ", where, ", which is ", level.String(),
-		"; choose a destination cleared for ", s.taint.String(), ", or have the user reset the conversation")
+	taint := s.taint.String()
+	return deny(WriteDown, s.String(), "'s taint ", taint, " is above ", before, to.kind, " ", show(to.name), after, ", which is ", level.String(),
+		"; choose a destination cleared for ", taint, ", or have the user reset the conversation")
 }
 
 func someDenied(s *session, denied, calls int) *denial {

@@ -100,22 +100,25 @@ func number(digits string) (n int64) {
 	return n
 }
 
-// formatTime writes a time from 1970 on as RFC 3339, in UTC, with a fraction only if it has one.
-func formatTime(ms int64) string {
+func formatTime(ms int64) string { return string(AppendTime(nil, ms)) }
+
+// AppendTime writes a time from 1970 on as RFC 3339, in UTC, with a fraction only if it has one.
+func AppendTime(b []byte, ms int64) []byte {
 	days := ms / msPerDay
-	year, month := 1970+days/366, int64(1)
+	year := 1970 + days/366
 	for daysBefore(year+1, 1) <= days {
 		year++
 	}
-	for daysBefore(year, month+1) <= days {
+	month := 1 + (days-daysBefore(year, 1))/31
+	if daysBefore(year, month+1) <= days {
 		month++
 	}
-	b := strconv.AppendInt(make([]byte, 0, 24), year, 10)
+	b = strconv.AppendInt(b, year, 10)
 	for i, n := range [...]int64{month, days - daysBefore(year, month) + 1, ms / 3_600_000 % 24, ms / 60_000 % 60, ms / 1000 % 60} {
 		b = append(b, "--T::"[i], byte('0'+n/10), byte('0'+n%10))
 	}
 	if n := ms % 1000; n != 0 {
 		b = append(b, '.', byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
 	}
-	return string(append(b, 'Z'))
+	return append(b, 'Z')
 }

@@ -142,7 +142,14 @@ func (t *transcoder) word(code byte) []byte {
 	return nil
 }
 
-func (t *transcoder) code() byte { return byte(t.number(1)) }
+func (t *transcoder) code() (code byte) {
+	if len(t.in) == 0 {
+		t.err = errMessage
+		return 0
+	}
+	code, t.in = t.in[0], t.in[1:]
+	return code
+}
 
 func (t *transcoder) number(size int) (n uint64) {
 	for _, b := range t.take(uint64(size)) {

@@ -75,10 +75,12 @@ func (s *closedStore) save(seq uint64, limit int64) ([]auditlog.Table, error) {
 		for ; keep > 0 && s.tables[keep-1].size() <= min(2*size, limit-size); keep-- {
 			entries, size = merge(entries, s.tables[keep-1].entries()), size+s.tables[keep-1].size()
 		}
-		t, err := s.write(seq, entries)
+		keys := newFilter(size)
+		t, err := s.write(seq, keys.adding(entries))
 		if err != nil {
 			return nil, err
 		}
+		t.keys = keys
 		for _, absorbed := range s.tables[keep:] {
 			absorbed.close()
 		}

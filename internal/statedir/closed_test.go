@@ -43,7 +43,9 @@ func TestTheStoreAgreesWithAMap(t *testing.T) {
 		tables, err := s.save(seq, math.MaxInt64)
 		check(t, err)
 		s.sweep()
-		check(t, s.open(&auditlog.Record{Closed: tables}))
+		if seq%8 == 0 { // in between, tables are asked through their filters
+			check(t, s.open(&auditlog.Record{Closed: tables}))
+		}
 		if files, _ := os.ReadDir(s.dir); len(files) != len(tables) || len(tables) > 12 {
 			t.Fatal(len(files), "files for", len(tables), "tables")
 		}

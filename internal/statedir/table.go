@@ -44,6 +44,7 @@ type table struct {
 	file     *os.File
 	root     pointer
 	branches map[pointer][]byte
+	keys     filter
 }
 
 // openTable checks only the file's size and root, so that its cost does not follow history.
@@ -115,6 +116,9 @@ func (t *table) cut(kind byte, entries []byte) (e entry, rest []byte, err error)
 
 // find returns the key's value, or nil.
 func (t *table) find(k key) ([]byte, error) {
+	if t.keys.excludes(&k) {
+		return nil, nil
+	}
 	for p := t.root; ; {
 		node, err := t.node(p)
 		if err != nil {

@@ -53,7 +53,7 @@ type Codec struct {
 	message []byte
 	in      bytes.Reader
 	decoder *msgpack.Decoder
-	plain   bool                 // the response at hand has only the common fields
+	plain   bool                 // the response at hand has only the common fields, and perhaps audit
 	allows  map[string]*Response // plain allows, by their bytes before the handle
 }
 
@@ -164,7 +164,8 @@ func (c *Codec) handle(name string, value uint64) {
 
 func (c *Codec) flag(name string, set bool) {
 	if set {
-		c.value(name, true)
+		c.key(name)
+		c.check(c.encoder.EncodeBool(true))
 	}
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -51,9 +52,11 @@ func Denial(code policy.Code, reason string) Response {
 
 // Decode reads a response, keeping none of its bytes. It passes over unknown fields.
 func (c *Codec) Decode(message []byte, r *Response) error {
-	// Most responses are one of a few allows, which differ only in the handle
-	// at their end. Decoding one costs as much as the decision, so it is done once.
-	before, handle := cutHandle(message)
+	// Most responses are one of a few allows, which differ only in the handle at
+	// their end and the audit fields after it. Decoding one costs as much as the
+	// decision, so it is done once.
+	verdict, _, _ := bytes.Cut(message, []byte("\xa5audit"))
+	before, handle := cutHandle(verdict)
 	if known := c.allows[string(before)]; known != nil {
 		*r = *known
 		r.Session = handle
@@ -148,7 +151,10 @@ func (c *Codec) field(key []byte, r *Response) (err error) {
 		r.Checks, c.plain = checks, false
 	case "depth":
 		err = c.decoder.Skip()
-	case "audit", "clear_history":
+	case "audit":
+		err = c.decoder.Skip()
+		c.plain = c.plain && c.in.Len() == 0
+	case "clear_history":
 		err, c.plain = c.decoder.Skip(), false
 	default:
 		c.plain = false

@@ -48,4 +48,7 @@ func (b *bench) raceIn(l language, group string) map[string]float64 {
 }
 
 // cacheIn returns an environment in which every host keeps its compiled code in dir.
-func cacheIn(dir string) []string { return append(os.Environ(), "XDG_CACHE_HOME="+dir) }
+func cacheIn(dir string) []string {
+	// Node parses those certificates before it runs any program.
+	return append(os.Environ(), "XDG_CACHE_HOME="+dir, "NODE_EXTRA_CA_CERTS=")
+}
