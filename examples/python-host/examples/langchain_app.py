@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from highwater import Denied, Guard, public_key, sign_certificate
+from highwater.langchain import GuardedGraph, guard_middleware
 from langchain.agents import create_agent
 from langchain.tools import tool
 from langchain_core.language_models import BaseChatModel
@@ -15,9 +17,6 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langsmith import tracing_context
-
-from highwater import Denied, Guard, public_key, sign_certificate
-from highwater.langchain import GuardedGraph, guard_middleware
 
 
 class ScriptedModel(BaseChatModel):

@@ -9,7 +9,6 @@ import asyncio
 from agents import Agent, SQLiteSession, function_tool, set_tracing_disabled
 from agents.testing import ScriptedModel, assistant_message, function_call
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from highwater import Denied, Guard, public_key, sign_certificate
 from highwater.openai_agents import GuardedRunner
 

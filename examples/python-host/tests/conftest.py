@@ -12,7 +12,6 @@ import json
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from highwater import Guard, public_key, sign_certificate
 
 OWNER_KEY = Ed25519PrivateKey.from_private_bytes(bytes(range(32)))

@@ -7,7 +7,6 @@ from typing import Any
 
 import cedarpy
 import wasmtime
-
 from lanes import SCRATCH, WORLD, Lane, loop
 
 Decide = Callable[[], bool]

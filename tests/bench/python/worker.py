@@ -11,7 +11,6 @@ from threading import Barrier
 from typing import Any
 
 from highwater import Denied, Guard, Level, Session, load_key
-
 from lanes import LOGS, SCRATCH, WORLD, Lane, batched, loop
 from peers import peers
 

@@ -13,7 +13,6 @@ from a2a.client import ClientConfig
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.tasks import InMemoryPushNotificationConfigStore, InMemoryTaskStore
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from highwater import public_key
 from highwater.a2a import GuardedClient, GuardedHandler
 

@@ -27,10 +27,9 @@ from a2a.types import (
     TaskState,
 )
 from a2a.utils.errors import InvalidParamsError
-from starlette.applications import Starlette
-
 from highwater import Denied
 from highwater.a2a import extension, session_of
+from starlette.applications import Starlette
 
 SECRET = "salary-9000"
 GO_PACKAGE = Path(__file__).parents[4] / "host" / "a2aguard"

@@ -4,7 +4,6 @@ import pytest
 from a2a.types import SendMessageRequest, StreamResponse
 from a2a.utils.errors import A2A_REASON_TO_ERROR
 from google.protobuf.json_format import ParseDict
-
 from highwater.a2a._canonical import open_event, open_request
 from highwater.a2a._failure import error_payload
 

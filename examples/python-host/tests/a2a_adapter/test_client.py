@@ -5,7 +5,6 @@ from a2a.utils.errors import (
     InvalidAgentResponseError,
     InvalidParamsError,
 )
-
 from highwater import Denied, Unguardable
 from highwater.a2a import extension
 

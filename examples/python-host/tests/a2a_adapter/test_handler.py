@@ -12,7 +12,6 @@ from a2a.utils.errors import (
     PushNotificationNotSupportedError,
     UnsupportedOperationError,
 )
-
 from highwater import Denied, Level, Unguardable
 from highwater.a2a import GuardedHandler, _threads, extension, session_of
 

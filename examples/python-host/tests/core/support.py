@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from highwater import Denied
 
 REPOSITORY = Path(__file__).resolve().parents[4]

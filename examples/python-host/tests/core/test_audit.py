@@ -13,7 +13,6 @@ import time
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from highwater import Guard, LoadError, load_key, public_key
 
 from .support import REPOSITORY, denied, python, records, run, start, wreck

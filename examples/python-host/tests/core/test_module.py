@@ -6,7 +6,6 @@ import json
 import msgpack
 import pytest
 import wasmtime
-
 from highwater import LoadError, _compile
 from highwater._module import Instance, TooLarge, Trapped
 

@@ -1,5 +1,4 @@
 import pytest
-
 from highwater import Level
 
 from .support import denied, records, start, wreck

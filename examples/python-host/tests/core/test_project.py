@@ -7,7 +7,6 @@ import pytest
 import yaml
 from cryptography.hazmat.primitives import serialization as ser
 from cryptography.hazmat.primitives.asymmetric import ec
-
 from highwater import Guard, LoadError, load_key, public_key, sign_certificate
 
 from .support import denied, start

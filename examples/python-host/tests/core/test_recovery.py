@@ -1,7 +1,6 @@
 """Real traps and interruptions."""
 
 import pytest
-
 from highwater import Level
 from highwater._module import Instance
 

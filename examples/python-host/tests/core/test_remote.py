@@ -4,7 +4,6 @@ import time
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from highwater import Level, Unguardable, public_key
 
 from .support import denied, start

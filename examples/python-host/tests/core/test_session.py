@@ -7,7 +7,6 @@ import traceback
 from datetime import UTC, datetime
 
 import pytest
-
 from highwater import Check, Denied, Guard, Level
 
 from .support import denied, start

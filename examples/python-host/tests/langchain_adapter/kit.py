@@ -5,6 +5,8 @@ import uuid
 from contextlib import contextmanager
 
 import pytest
+from highwater import Denied
+from highwater.langchain import GuardedGraph, current_session, guard_middleware
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models import BaseChatModel
@@ -14,9 +16,6 @@ from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
-
-from highwater import Denied
-from highwater.langchain import GuardedGraph, current_session, guard_middleware
 
 SECRET = "s3cr3t"
 RAN = []

@@ -1,11 +1,10 @@
 """Agents that share one message list."""
 
 import pytest
+from highwater.langchain import current_session
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-
-from highwater.langchain import current_session
 
 from . import kit
 from .kit import RAN, agent, denied, guarded, pipeline, results, swarm, whoami

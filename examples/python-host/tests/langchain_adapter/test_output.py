@@ -4,12 +4,11 @@ import json
 import traceback
 
 import pytest
+from highwater import Unguardable
 from langchain.tools import tool
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import interrupt
-
-from highwater import Unguardable
 
 from . import kit
 from .kit import RAN, SECRET, agent, denied, guarded

@@ -6,14 +6,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from highwater import Denied
+from highwater.langchain import current_session
 from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware
 from langchain.tools import ToolRuntime, tool
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-
-from highwater import Denied
-from highwater.langchain import current_session
 
 from . import kit
 from .kit import RAN, SECRET, agent, denied, guarded, results

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from highwater.langchain import guard_middleware
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
 from langchain.agents.structured_output import ToolStrategy
@@ -15,8 +16,6 @@ from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, Overwrite
 from pydantic import BaseModel
-
-from highwater.langchain import guard_middleware
 
 from . import kit
 from .kit import RAN, SECRET, agent, guarded, results

@@ -3,6 +3,8 @@
 from types import SimpleNamespace
 
 import pytest
+from highwater import Unguardable
+from highwater.langchain import GuardedGraph, guard_middleware
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware, ToolRetryMiddleware
 from langchain.agents.middleware.types import AgentMiddleware
@@ -11,9 +13,6 @@ from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import CachePolicy
-
-from highwater import Unguardable
-from highwater.langchain import GuardedGraph, guard_middleware
 
 from . import kit
 from .kit import RAN, agent, guarded, pipeline, results

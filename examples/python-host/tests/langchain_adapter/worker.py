@@ -6,13 +6,12 @@ import os
 import signal
 import sys
 
+from highwater import Guard
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
-
-from highwater import Guard
 
 from . import kit
 from .kit import agent

@@ -1,5 +1,4 @@
 import pytest
-
 from highwater import Denied
 
 from .kit import World

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import pytest
 from agents import Agent, function_tool, set_tracing_disabled
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
-
 from highwater import Denied
 
 set_tracing_disabled(True)

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 from agents import RunConfig, ToolExecutionConfig
-
 from highwater.openai_agents import GuardedRunner
 
 from .kit import ADA, SECRET, as_tool, ask, call, codes, heard, say, to

@@ -1,6 +1,5 @@
 import pytest
 from agents import SQLiteSession, handoff
-
 from highwater.openai_agents import GuardedRunner
 
 from .kit import ADA, call, codes, denied, heard, to

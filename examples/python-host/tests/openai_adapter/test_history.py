@@ -11,7 +11,6 @@ from agents import (
     SQLiteSession,
     function_tool,
 )
-
 from highwater import Unguardable
 from highwater.openai_agents import GuardedRunner
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from agents import RunState, SQLiteSession
-
 from highwater.openai_agents import GuardedRunner
 
 from . import worker

@@ -3,7 +3,6 @@ from contextlib import aclosing
 
 import pytest
 from agents import SQLiteSession
-
 from highwater.openai_agents import GuardedRunner
 
 from .kit import ADA, SECRET, as_tool, ask, call, codes, denied, heard, to

@@ -10,7 +10,6 @@ import pytest
 from agents import RunHooks, UserError, function_tool, tool_namespace
 from agents.mcp import MCPServerStdio
 from agents.testing import function_call
-
 from highwater import Denied
 from highwater.openai_agents import GuardedRunner
 

@@ -14,10 +14,9 @@ from agents import (
     input_guardrail,
 )
 from agents.sandbox import SandboxAgent
-from openai.types.responses import ResponseFileSearchToolCall
-
 from highwater import Unguardable
 from highwater.openai_agents import GuardedRunner
+from openai.types.responses import ResponseFileSearchToolCall
 
 from .kit import ADA, SECRET, agent, as_tool, ask, call, codes, heard, to
 

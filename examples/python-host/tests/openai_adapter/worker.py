@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 from agents import RunState
-
 from highwater import Guard
 from highwater.openai_agents import GuardedRunner
 
