@@ -6,6 +6,7 @@ import (
 )
 
 const (
+	opUnreachable  = 0x00
 	opBlock        = 0x02
 	opLoop         = 0x03
 	opIf           = 0x04
@@ -13,16 +14,22 @@ const (
 	opBr           = 0x0c
 	opBrIf         = 0x0d
 	opBrTable      = 0x0e
+	opCall         = 0x10
 	opCallIndirect = 0x11
 	opDrop         = 0x1a
 	opLocalGet     = 0x20
 	opLocalSet     = 0x21
 	opLocalTee     = 0x22
 	opGlobalGet    = 0x23
+	opGlobalSet    = 0x24
 	opI32Load8U    = 0x2d
+	opI64Store     = 0x37
 	opI32Const     = 0x41
 	opI64Const     = 0x42
 	opI32Eq        = 0x46
+	opI32LeU       = 0x4d
+	opI64Eqz       = 0x50
+	opI32Sub       = 0x6b
 	opI64Add       = 0x7c
 	opI32Wrap      = 0xa7
 	opI64ExtendU   = 0xad
@@ -34,6 +41,9 @@ const (
 type instruction []byte
 
 func (in instruction) is(other instruction) bool { return bytes.Equal(in, other) }
+
+// matches is like is, but a pattern with no immediates stands for any.
+func (in instruction) matches(pattern instruction) bool { return bytes.HasPrefix(in, pattern) }
 
 func (in instruction) argument() int {
 	c := cursor(in[1:])
@@ -101,7 +111,7 @@ func readFunction(body cursor) (locals []byte, code []instruction) {
 func (c *cursor) skipInstruction() {
 	switch op := c.take(1)[0]; {
 	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, 0x45 <= op && op <= 0xc4:
-	case opBlock <= op && op <= opIf, op == opBr, op == opBrIf, op == 0x10, 0x20 <= op && op <= 0x24, 0x3f <= op && op <= 0x42:
+	case opBlock <= op && op <= opIf, op == opBr, op == opBrIf, op == opCall, opLocalGet <= op && op <= opGlobalSet, 0x3f <= op && op <= 0x42:
 		c.skipNumbers(1)
 	case op == opCallIndirect, 0x28 <= op && op <= 0x3e: // loads and stores
 		c.skipNumbers(2)

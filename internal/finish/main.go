@@ -1,5 +1,6 @@
-// Finish is build.sh's last step. It makes a linked module faster (jumps.go,
-// frames.go) and smaller (fold.go) in place, checks its size and prints its SHA-256 as sha256sum would.
+// Finish is build.sh's last step. It makes a linked module faster (faults.go,
+// jumps.go, frames.go) and smaller (fold.go) in place, checks its size and prints
+// its SHA-256 as sha256sum would.
 package main
 
 import (
@@ -49,7 +50,7 @@ func tune(codeBody cursor) []byte {
 	for range count {
 		locals, code := readFunction(codeBody.sized())
 		body := slices.Clone(locals)
-		for _, in := range shareFrameChecks(straighten(code)) {
+		for _, in := range shareFrameChecks(straighten(endFaults(code))) {
 			body = append(body, in...)
 		}
 		out = appendSized(out, body)

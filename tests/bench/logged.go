@@ -17,8 +17,11 @@ func (b *bench) logged() {
 	decisions, closed, crashed := b.size(1_000_000), b.emptyDir(), b.path("crashed")
 	where := fmt.Sprintf("Go API, %d logged decisions", decisions)
 	guard := b.guard("project", host.WithStateDir(closed))
-	perSecond := rate(guard, decisions)
-	b.add(row{where: where, what: "one caller", ours: figures(" decisions/s", perSecond), target: "≥ 50,000/s", met: perSecond >= 50_000})
+	add := func(what string, perSecond float64) {
+		b.add(row{where: where, what: what, ours: figures(" decisions/s", perSecond), target: "≥ 50,000/s", met: perSecond >= 50_000})
+	}
+	add("one caller, `tool` alone", b.loggedTools(decisions))
+	add("one caller, whole conversations", rate(guard, decisions))
 
 	// A copy made while the guard is open holds what a killed process would leave.
 	check(os.CopyFS(crashed, os.DirFS(closed)))
@@ -37,4 +40,14 @@ func (b *bench) logged() {
 	guard = b.guard("project", host.WithStateDir(b.emptyDir()), host.WithFsync())
 	defer closeAll(guard)
 	b.add(row{where: "Go API", what: "one caller, audit log on with fsync", ours: figures(" decisions/s", rate(guard, b.size(2000)))})
+}
+
+func (b *bench) loggedTools(decisions int) (perSecond float64) {
+	dir := b.emptyDir()
+	guard := b.guard("project", host.WithStateDir(dir))
+	session := callerOf(guard, allowed, "timed")
+	spent := loop(func() { check(session.Tool("crm")) })(decisions)
+	closeAll(guard)
+	check(os.RemoveAll(dir))
+	return float64(decisions) / spent.Seconds()
 }
