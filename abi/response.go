@@ -95,8 +95,7 @@ func (o object) chain(p *policy.Path) {
 		entry.encoded("\xaainvoked_at")
 		w.shortText(policy.AppendTime(append(w.b, 0xa0), step.InvokedAt))
 		entry.encoded(taintAtInvocationFields[step.Taint])
-		entry.encoded("\xa4task").textHeader(len(step.Task))
-		w.b = append(w.b, step.Task...)
+		entry.encoded("\xa4task").bytes(step.Task)
 	}
 }
 

@@ -96,7 +96,7 @@ func (w stateWriter) Tree(t policy.SavedTree) {
 func (w stateWriter) Session(s policy.SavedSession) {
 	w.integers(sessionPiece, s.Handle, s.Epoch, uint64(s.Depth), uint64(s.Taint), uint64(s.Initial), uint64(s.InvokedAt))
 	w.text(s.Agent)
-	w.text(string(s.Task))
+	w.bytes(s.Task)
 	w.call(s.Outbound)
 }
 

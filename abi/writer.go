@@ -46,6 +46,12 @@ func (w *writer) text(s string) {
 	w.b = append(w.b, s...)
 }
 
+// bytes is text for what would have to be copied to make a string.
+func (w *writer) bytes(s []byte) {
+	w.textHeader(len(s))
+	w.b = append(w.b, s...)
+}
+
 func (w *writer) textHeader(size int) {
 	switch n := uint64(size); {
 	case n < 32:

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -24,7 +23,7 @@ type Keeper struct {
 	module   *Module
 	codec    *wire.Codec
 	snapshot []byte // nil for blank state
-	journal  []byte // each request after its length
+	journal  journal
 }
 
 // NewKeeper starts an instance with the snapshot's state, or blank if that is nil.
@@ -40,7 +39,7 @@ func NewKeeper(m *Module, snapshot []byte) (*Keeper, error) {
 // valid until the next call. After any error but [ErrTooLarge] the request has
 // no lasting effect, and the keeper must be rebuilt.
 func (k *Keeper) Call(request []byte, response *wire.Response) ([]byte, error) {
-	if len(k.journal) > max(minJournal, journalRatio*len(k.snapshot)) {
+	if k.journal.size > max(minJournal, journalRatio*len(k.snapshot)) {
 		if _, err := k.Snapshot(); err != nil {
 			return nil, err
 		}
@@ -53,7 +52,7 @@ func (k *Keeper) Call(request []byte, response *wire.Response) ([]byte, error) {
 		return nil, err
 	}
 	if response.Changed {
-		k.journal = append(binary.AppendUvarint(k.journal, uint64(len(request))), request...)
+		k.journal.add(request)
 	}
 	return message, nil
 }
@@ -64,7 +63,7 @@ func (k *Keeper) Snapshot() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.snapshot, k.journal = bytes.Clone(state), k.journal[:0]
+	k.snapshot, k.journal = bytes.Clone(state), journal{}
 	return k.snapshot, nil
 }
 
@@ -90,10 +89,8 @@ func (k *Keeper) catchUp(fresh *Instance) error {
 		}
 	}
 	var response wire.Response
-	for rest := k.journal; len(rest) > 0; {
-		size, start := binary.Uvarint(rest)
-		end := start + int(size)
-		message, err := fresh.Call(rest[start:end])
+	for request := range k.journal.all {
+		message, err := fresh.Call(request)
 		if err == nil {
 			err = k.codec.Decode(message, &response)
 		}
@@ -103,7 +100,6 @@ func (k *Keeper) catchUp(fresh *Instance) error {
 		if !response.Changed {
 			return errors.New("a request no longer has the effect that it had")
 		}
-		rest = rest[end:]
 	}
 	return nil
 }
