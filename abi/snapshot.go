@@ -97,7 +97,9 @@ func (w stateWriter) Session(s policy.SavedSession) {
 	w.integers(sessionPiece, s.Handle, s.Epoch, uint64(s.Depth), uint64(s.Taint), uint64(s.Initial), uint64(s.InvokedAt))
 	w.text(s.Agent)
 	w.bytes(s.Task)
-	w.call(s.Outbound)
+	if w.call(s.Outbound); s.Outbound.ID != "" {
+		w.integer(uint64(s.Outbound.Ceiling))
+	}
 }
 
 func (w stateWriter) call(c policy.SavedCall) {
@@ -141,7 +143,7 @@ func (r *reader) state(to policy.Store) {
 		case sessionPiece:
 			to.Session(policy.SavedSession{Handle: r.integer(), Epoch: r.integer(), Depth: int(r.integer()),
 				Taint: r.rank(), Initial: r.rank(), InvokedAt: int64(r.integer()),
-				Agent: r.name(), Task: r.text(maxTask), Outbound: r.call()})
+				Agent: r.name(), Task: r.text(maxTask), Outbound: r.outboundCall()})
 		default:
 			r.fail("unknown piece")
 		}
@@ -162,4 +164,12 @@ func (r *reader) call() policy.SavedCall {
 		return policy.SavedCall{}
 	}
 	return policy.SavedCall{ID: string(r.hex(idSize)), Digest: string(r.hex(digestSize)), Part: r.integer()}
+}
+
+func (r *reader) outboundCall() policy.SavedCall {
+	c := r.call()
+	if c.ID != "" {
+		c.Ceiling = r.rank()
+	}
+	return c
 }

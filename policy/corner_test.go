@@ -181,11 +181,12 @@ func TestAnAcceptedCallLeavesAConversationOfItsNameAlone(t *testing.T) {
 
 func TestARemoteCalleesSessionHoldsItsTaint(t *testing.T) {
 	c := newCall(t, Public, fixture.Agent("b", Confidential))
+	c.here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
+	c.stub, c.envelope = c.here.send(c.root, "a", "b")
 	b := c.accept()
 	c.there.observe(OK, b, Internal)
 	c.here.receive(OK, c.stub, "one", c.there.answer(OK, b, "one", false), false)
 	c.here.hasTaint(c.stub, Internal)
-	c.here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
 	c.here.receive(OK, c.stub, "two", "", false)
 	c.here.hasTaint(c.stub, Confidential)
 	c.here.observe(Ceiling, c.stub, Restricted)

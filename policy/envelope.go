@@ -46,4 +46,5 @@ type EnvelopeEncoder func(*Envelope) []byte
 type exchange struct {
 	id, digest string
 	part       uint64 // the number of the next receipt
+	ceiling    Level  // for the caller, the most that the callee could hold when it was called
 }

@@ -30,7 +30,8 @@ func (g *Guard) send(caller *session, r *Request) *denial {
 		e.Chain[s.depth] = Link{a.id, a.cert.Owner.ID, a.cert.CreatedAt, a.digest, s.invokedAt, s.initial}
 	}
 	e.Signed = g.encode(e)
-	g.startCallee(caller, callee, taint, r.Task).outbound = &exchange{id: e.ID, digest: digestOf(e.Signed)}
+	call := &exchange{id: e.ID, digest: digestOf(e.Signed), ceiling: max(e.Ceiling, callee.ceiling())}
+	g.startCallee(caller, callee, taint, r.Task).outbound = call
 	g.details().Envelope = e
 	return nil
 }
@@ -96,9 +97,10 @@ func (g *Guard) countReceipt(s *session, receipt *Receipt) *denial {
 }
 
 // countAtCeiling takes the callee's own ceiling, not its chain's: a host that
-// gives no receipt may not have honoured the envelope either.
+// gives no receipt may not have honoured the envelope either. A certificate or
+// a policy that has changed since the call never lowers the count.
 func (g *Guard) countAtCeiling(s *session) *denial {
-	level := s.agent.ceiling()
+	level := max(s.outbound.ceiling, s.agent.ceiling())
 	if no := g.checkResult(s, level); no != nil {
 		return no
 	}

@@ -284,6 +284,31 @@ func TestWithoutReceiptAtTheCeiling(t *testing.T) {
 	}
 }
 
+func TestAChangeDuringACallNeverLowersAResultWithoutAReceipt(t *testing.T) {
+	atCeiling := func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} }
+	for _, c := range []struct {
+		before, after Level // the callee's ceiling
+		withheld      bool  // by the policy, at the time of the call
+		want          Level
+	}{
+		{Confidential, Public, false, Confidential},
+		{Internal, Confidential, false, Confidential},
+		{Internal, Internal, true, Restricted}, // all that the envelope allowed
+	} {
+		w := newWorld(t, fixture.Agent("b", c.before))
+		if !c.withheld {
+			w.configure(atCeiling)
+		}
+		root := w.open("a", 0)
+		stub, _ := w.send(root, "a", "b")
+		w.configure(atCeiling)
+		w.register(OK, fixture.Agent("b", c.after, created(renewal)))
+		w.restart()
+		w.receive(OK, stub, "result", "", true)
+		w.hasTaint(root, c.want)
+	}
+}
+
 func TestAResultAboveTheCallersCeilingNeverLeaves(t *testing.T) {
 	c := newCall(t, Public, fixture.Agent("a", Internal))
 	b := c.accept()

@@ -28,6 +28,7 @@ type SavedEnvelope struct {
 type SavedCall struct {
 	ID, Digest string
 	Part       uint64
+	Ceiling    Level // only for an outbound call
 }
 
 // SavedTree is a conversation. Ceiling and MaxDepth count only with Inbound.
@@ -100,12 +101,12 @@ func (x *exchange) saved() SavedCall {
 	if x == nil {
 		return SavedCall{}
 	}
-	return SavedCall{x.id, x.digest, x.part}
+	return SavedCall{x.id, x.digest, x.part, x.ceiling}
 }
 
 func (c SavedCall) exchange() *exchange {
 	if c.ID == "" {
 		return nil
 	}
-	return &exchange{c.ID, c.Digest, c.Part}
+	return &exchange{c.ID, c.Digest, c.Part, c.Ceiling}
 }
