@@ -28,7 +28,7 @@ def test_nothing_leaves_once_a_stream_is_tainted(guard, drive, mode, nested):
     options = {"stream_mode": mode, "subgraphs": True}
     allowed = drive.stream(guarded(guard, reader(nested)), [], **options)
     assert SECRET in repr(allowed)
-    assert "highwater" not in repr(allowed)
+    assert "highwater" not in repr(allowed).replace("'highwater_agent'", "")
     seen = []
     with denied("write_down"):
         drive.stream(guarded(guard, reader(nested), channel="blog"), seen, **options)

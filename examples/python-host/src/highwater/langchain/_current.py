@@ -1,4 +1,4 @@
-"""The guard, for code in a tool or in a plain node."""
+"""The guard, for code in a tool, a middleware hook or a plain node."""
 
 from __future__ import annotations
 
@@ -42,6 +42,6 @@ class _SessionBlock:
         await self._scope.run.apush()
 
     def _begin(self) -> Session:
-        session = self._scope.enter_base()
+        session = self._scope.enter_acting(self._config)
         self._stack.enter_context(self._scope.run.tripwire.cleared(self._config))
         return session

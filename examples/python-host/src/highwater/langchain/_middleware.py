@@ -15,6 +15,7 @@ from langgraph.types import Command
 from .._errors import Denied, Unguardable
 from .._guard import Guard
 from ._agent import Agent, ignores_limit
+from ._badge import state_schema
 from ._scope import Scope
 from ._unguardable import hosted_tools, refuse
 
@@ -68,6 +69,7 @@ class HighwaterOuter(Middleware):
 
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
+        self.state_schema = state_schema(agent.id)
 
     def before_agent(self, state: object, runtime: object) -> None:
         scope = self.agent.scope(get_config())

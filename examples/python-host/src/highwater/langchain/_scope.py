@@ -12,6 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from .._errors import Denied, Unguardable
 from .._level import Level
 from .._session import Session
+from ._badge import agent_at
 from ._roots import overlapped
 from ._run import Run
 from ._tripwire import task_of
@@ -103,8 +104,10 @@ class Scope:
                 self._return_to(agent, returning)
             return self._share(self._path(agent))
 
-    def enter_base(self) -> Session:
-        """The session for code that is not part of any agent."""
+    def enter_acting(self, config: RunnableConfig) -> Session:
+        """The agent's session in its middleware; in a tool or a plain node, the base."""
+        if task_of(config) != self._name and (agent := agent_at(config)):
+            return self.enter(agent)
         with self.lock:
             self._base_shares = True
             return self._share(())
