@@ -235,6 +235,12 @@ export class Frame {
     this.session.observe(highest(turn.after));
   }
 
+  /** Reports data that reaches every waiting callee too, as the context does. */
+  observeAll(level: Level): void {
+    this.session.observe(level);
+    for (const { verdict } of this.#verdicts.values()) if (verdict instanceof Frame) verdict.observeAll(level);
+  }
+
   #request({ target: tool, arguments: text }: Call): ToolCall {
     let parsed: unknown;
     try {

@@ -230,6 +230,7 @@ export class GuardedRunner<TAgent extends AnyAgent = AnyAgent> {
       if (turn) {
         frame.replay(turn);
         frame.session.observe(stored);
+        frame.observeAll(taint);
       } else {
         frame.follow(route(root.agent, app.idOf(agent.name), known), "continued");
       }

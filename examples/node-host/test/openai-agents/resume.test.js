@@ -68,6 +68,24 @@ test("a sibling's read does not cost a waiting callee its result", async () => {
   assert.deepEqual(world.ran, ["payroll", "web_search"]);
 });
 
+for (const waiting of ["the callee", "its tool"]) {
+  test(`taint given on a resume reaches a callee when ${waiting} waits`, async () => {
+    const world = await setUp();
+    const tools = [world.tool("crm_query", "ok", WAITS), world.tool("web_search")];
+    const first = waiting === "its tool" ? [call("crm_query")] : [];
+    const analyst = agent("analyst", [...first, call("web_search"), "Found"], { tools });
+    const sales = agent("sales", [ask("analyst"), "Done"], {
+      tools: [asTool(analyst, { needsApproval: waiting === "the callee" })],
+    });
+    const runner = world.runner(sales);
+    const result = await runner.run("Go", ADA);
+    result.state.approve(result.interruptions[0]);
+    await runner.run(result.state, { ...ADA, label: runner.label(result), taint: "RESTRICTED" });
+    assert.match(heard(analyst).at(-1), /write_down.*taint RESTRICTED/);
+    assert.ok(!world.ran.includes("web_search"));
+  });
+}
+
 for (const receiver of ["intern", "billing"]) {
   test(`a callee and a hand-off to ${receiver} that wait are still guarded`, async () => {
     const [world, session] = [await setUp(), new MemorySession()];

@@ -147,3 +147,19 @@ async def test_a_request_for_approval_is_output(guard, world):
     sales = agent("sales", call("crm_query"), mail, tools=tools)
     with denied("write_down"):
         await GuardedRunner(guard, sales, channel="blog").run("Go", **ADA)
+
+
+@pytest.mark.parametrize("waiting", ["the callee", "its tool"])
+async def test_taint_given_on_a_resume_reaches_a_callee(guard, world, waiting):
+    tools = [world.tool("crm_query", needs_approval=True), world.tool("web_search")]
+    first = [call("crm_query")] if waiting == "its tool" else []
+    analyst = agent("analyst", *first, call("web_search"), "Found", tools=tools)
+    asks = as_tool(analyst, needs_approval=waiting == "the callee")
+    sales = agent("sales", ask("analyst"), "Done", tools=[asks])
+    runner = GuardedRunner(guard, sales, channel="chat")
+    result = await runner.run("Go", **ADA)
+    state = await RunState.from_string(sales, result.to_state().to_string())
+    state.approve(*state.get_interruptions())
+    await runner.run(state, **ADA, label=runner.label(result), taint="RESTRICTED")
+    assert "taint RESTRICTED" in heard(analyst)[-1]
+    assert "web_search" not in world.ran

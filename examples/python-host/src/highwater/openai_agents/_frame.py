@@ -239,6 +239,13 @@ class Frame:
                     callee.replay(saved["turn"])
         self.session.observe(Level[turn["after"]])
 
+    def observe_all(self, level: Level) -> None:
+        """Reports data that reaches every waiting callee too, as the context does."""
+        self.session.observe(level)
+        for verdict in self._verdicts.values():
+            if isinstance(verdict, Frame):
+                verdict.observe_all(level)
+
     def _request(self, call: Call) -> tuple[str, list[str]]:
         try:
             arguments = json.loads(call.arguments or "{}")
