@@ -307,6 +307,12 @@ func TestAChangeDuringACallNeverLowersAResultWithoutAReceipt(t *testing.T) {
 		w.receive(OK, stub, "result", "", true)
 		w.hasTaint(root, c.want)
 	}
+
+	w := newWorld(t, fixture.Agent("a", Internal))
+	w.configure(atCeiling)
+	stub, _ := w.send(w.open("a", 0), "a", "b")
+	w.register(OK, fixture.Agent("b", Public, created(renewal)))
+	w.receive(Ceiling, stub, "result", "", true)
 }
 
 func TestAResultAboveTheCallersCeilingNeverLeaves(t *testing.T) {
