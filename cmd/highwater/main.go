@@ -46,6 +46,9 @@ func (a *app) main(args []string) int {
 	case len(args) == 0:
 		usage(a.stderr)
 		return cli.Usage
+	case strings.Contains(strings.Join(args, " "), "PRIVATE KEY"): // errors quote arguments
+		cli.Linef(a.stderr, "highwater: a private key was given in place of a file's path")
+		return cli.Usage
 	case args[0] == "audit":
 		return auditcmd.Run(args[1:], a.stdout, a.stderr)
 	case args[0] == "--version":

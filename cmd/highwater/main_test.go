@@ -58,6 +58,21 @@ func TestStarterWorksAndIsNeverOverwritten(t *testing.T) {
 	hw(t, 2, "cert")
 }
 
+func TestAKeyGivenAsAnArgumentIsNeverEchoed(t *testing.T) {
+	project(t)
+	key := edit(t, "keys/owner.key", "", "")
+	body := strings.Split(key, "\n")[1]
+	for _, before := range []string{"", "pubkey", "cert sign", "cert sign agents/sales.yaml --key", "audit verify"} {
+		for _, given := range [][]string{{key}, strings.Fields(key)} { // with quotes and without
+			var out strings.Builder
+			a := app{stdout: &out, stderr: &out, now: fixture.Now}
+			if code := a.main(append(strings.Fields(before), given...)); code != 2 || strings.Contains(out.String(), body) {
+				t.Errorf("%s: exit %d\n%s", before, code, &out)
+			}
+		}
+	}
+}
+
 func TestCheckNamesEveryFaultyFile(t *testing.T) {
 	project(t)
 	hw(t, 1, "check --strict --at 2027-05-20", "expires within 30 days")
