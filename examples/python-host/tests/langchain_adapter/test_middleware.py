@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from highwater import Denied
+from highwater import Denied, Unguardable
 from highwater.langchain import current_session
 from langchain.agents.middleware import (
     after_agent,
@@ -16,7 +16,7 @@ from langchain.agents.middleware import (
 from langchain.tools import tool
 from langgraph.types import Command, interrupt
 
-from .kit import SECRET, agent, as_input, config, guarded, swarm
+from .kit import SECRET, agent, as_input, config, guarded, pipeline, swarm
 
 pytestmark = pytest.mark.parametrize("role", ["root", "subagent", "receiver"])
 
@@ -108,3 +108,27 @@ def test_no_update_changes_who_it_acts_for(guard, role):
     input = {**as_input("Hi"), "highwater_agent": "sales"}
     guarded(guard, placed(intern, role)).invoke(input, config())
     assert outcomes == [("intern", "ceiling")]
+
+
+@pytest.mark.parametrize("remembers", [None, True])
+@pytest.mark.parametrize("kind", ["agent", "plain"])
+@pytest.mark.parametrize("hook", [before_model, wrap_model_call, wrap_tool_call])
+def test_a_graph_that_it_runs_gets_no_session(guard, role, hook, kind, remembers):
+    outcomes = []
+
+    def read(state):
+        read_payroll(outcomes)
+
+    inner = agent("billing", ["payroll"], "ok") if kind == "agent" else pipeline(read)
+    inner = inner.copy({"checkpointer": remembers})
+
+    @hook
+    def consult(request, handler):
+        with pytest.raises(Unguardable, match="a graph that middleware runs"):
+            inner.invoke(as_input("Salaries?"))
+        outcomes.append("refused")
+        return handler(request) if callable(handler) else None
+
+    intern = agent("intern", ["web_search"], "ok", middleware=[consult])
+    guarded(guard, placed(intern, role)).invoke(as_input("Hi"), config())
+    assert set(outcomes) == {"refused"}

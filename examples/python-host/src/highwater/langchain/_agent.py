@@ -32,7 +32,9 @@ class Agent:
     callees: Mapping[str, str]
 
     def scope(self, config: RunnableConfig) -> Scope:
-        return Scope.of(config, f"agent {self.id!r}")
+        scope = Scope.of(config, f"agent {self.id!r}")
+        scope.nesting.add(config)
+        return scope
 
     def in_policy(self, guard: Guard, tool: str) -> bool:
         """A tool that delegates is an `invoke`, and also a `tool` if it is listed."""

@@ -13,6 +13,7 @@ from .._errors import Denied, Unguardable
 from .._level import Level
 from .._session import Session
 from ._badge import agent_at
+from ._nesting import Nesting
 from ._roots import overlapped
 from ._run import Run
 from ._tripwire import task_of
@@ -50,6 +51,7 @@ class Scope:
         self.told_of_limit: dict[str, int] = {}
         # The calls of subagent tools that have got past all other middleware.
         self.delegated: set[tuple[str, str | None]] = set()
+        self.nesting = Nesting()
         self.lock = threading.RLock()
         self._name = name
         self._task = task
@@ -75,6 +77,12 @@ class Scope:
         # LangGraph strips the ids of the calling tasks from such a graph's namespace.
         if not task_of(config).startswith(scope._name):
             scope._remembers = True
+        if scope.nesting.is_in_middleware(config):
+            refuse(
+                scope.run.guard,
+                f"{what} ran in a graph that middleware runs: run that graph from a "
+                "tool, or call current_session() in the middleware itself",
+            )
         return scope
 
     def __enter__(self) -> Self:
