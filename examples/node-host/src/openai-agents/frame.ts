@@ -21,6 +21,8 @@ export interface Turn {
   chain: string[];
   before: Level;
   after: Level;
+  /** The taint given on resumes, for all who share the context. */
+  given: Level;
   calls: (Call & { turn?: Turn })[];
 }
 
@@ -79,6 +81,7 @@ export class Frame {
   readonly #receivers: Session[] = [];
   #verdicts = new Map<string, { call: Call; verdict: Frame | Denied | null }>();
   #taintBeforeTurn: Level = Level.RESTRICTED;
+  #given: Level = Level.PUBLIC;
   #record: Turn | undefined;
   #failure: Refusal | undefined;
   #silenced: Denied | undefined;
@@ -213,7 +216,7 @@ export class Frame {
       if (verdict.interrupted) return [{ ...call, turn: verdict.#record ?? verdict.record() }];
       return verdict.ended ? [] : [call];
     });
-    return { chain: this.chain, before: this.#taintBeforeTurn, after: this.session.taint, calls };
+    return { chain: this.chain, before: this.#taintBeforeTurn, after: this.session.taint, given: this.#given, calls };
   }
 
   /**
@@ -233,10 +236,12 @@ export class Frame {
       callee.replay(call.turn);
     }
     this.session.observe(highest(turn.after));
+    this.observeAll(highest(turn.given));
   }
 
   /** Reports data that reaches every waiting callee too, as the context does. */
   observeAll(level: Level): void {
+    this.#given = highest(this.#given, level);
     this.session.observe(level);
     for (const { verdict } of this.#verdicts.values()) if (verdict instanceof Frame) verdict.observeAll(level);
   }

@@ -86,6 +86,18 @@ for (const waiting of ["the callee", "its tool"]) {
   });
 }
 
+test("taint given on one resume reaches a callee that starts on the next", async () => {
+  const world = await setUp();
+  const analyst = world.agent("analyst", [call("web_search"), "Found"]);
+  const tools = [world.tool("crm_query", "ok", WAITS), asTool(analyst, WAITS)];
+  const sales = agent("sales", [[call("crm_query"), ask("analyst")], "Done"], { tools });
+  const runner = world.runner(sales);
+  const first = await runner.run("Go", ADA);
+  first.state.approve(first.interruptions.find((item) => item.name === "crm_query"));
+  await resume(runner, sales, await runner.run(first.state, { ...ADA, label: runner.label(first), taint: "RESTRICTED" }));
+  assert.match(heard(analyst).at(-1), /write_down.*taint RESTRICTED/);
+});
+
 for (const receiver of ["intern", "billing"]) {
   test(`a callee and a hand-off to ${receiver} that wait are still guarded`, async () => {
     const [world, session] = [await setUp(), new MemorySession()];

@@ -163,3 +163,18 @@ async def test_taint_given_on_a_resume_reaches_a_callee(guard, world, waiting):
     await runner.run(state, **ADA, label=runner.label(result), taint="RESTRICTED")
     assert "taint RESTRICTED" in heard(analyst)[-1]
     assert "web_search" not in world.ran
+
+
+async def test_taint_given_on_one_resume_reaches_a_later_callee(guard, world):
+    search = world.tool("web_search")
+    analyst = agent("analyst", call("web_search"), "Found", tools=[search])
+    waits = {"needs_approval": True}
+    tools = [world.tool("crm_query", **waits), as_tool(analyst, **waits)]
+    sales = agent("sales", [call("crm_query"), ask("analyst")], "Done", tools=tools)
+    runner = GuardedRunner(guard, sales, channel="chat")
+    result = await runner.run("Go", **ADA)
+    for name, taint in [("crm_query", "RESTRICTED"), ("analyst", "PUBLIC")]:
+        state = await RunState.from_string(sales, result.to_state().to_string())
+        state.approve(next(i for i in state.get_interruptions() if i.name == name))
+        result = await runner.run(state, **ADA, label=runner.label(result), taint=taint)
+    assert "taint RESTRICTED" in heard(analyst)[-1]

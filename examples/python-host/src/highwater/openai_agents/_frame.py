@@ -74,6 +74,7 @@ class Frame:
         self._stack = [(agent, session)]
         self._verdicts: dict[Call, Frame | Denied | None] = {}
         self._taint_before_turn = Level.RESTRICTED
+        self._given = Level.PUBLIC  # on resumes, for all who share the context
         self._record: dict[str, Any] | None = None
         self._failure: Denied | Unguardable | None = None
         self._silenced: Denied | None = None
@@ -213,6 +214,7 @@ class Frame:
             "chain": self.chain,
             "before": self._taint_before_turn.name,
             "after": self.session.taint.name,
+            "given": self._given.name,
             "calls": calls,
         }
 
@@ -238,9 +240,11 @@ class Frame:
                     callee.interrupted = True
                     callee.replay(saved["turn"])
         self.session.observe(Level[turn["after"]])
+        self.observe_all(Level[turn["given"]])
 
     def observe_all(self, level: Level) -> None:
         """Reports data that reaches every waiting callee too, as the context does."""
+        self._given = max(self._given, level)
         self.session.observe(level)
         for verdict in self._verdicts.values():
             if isinstance(verdict, Frame):
