@@ -236,7 +236,6 @@ export class Frame {
       callee.replay(call.turn);
     }
     this.session.observe(highest(turn.after));
-    this.observeAll(highest(turn.given));
   }
 
   /** Reports data that reaches every waiting callee too, as the context does. */

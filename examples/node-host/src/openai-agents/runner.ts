@@ -230,7 +230,7 @@ export class GuardedRunner<TAgent extends AnyAgent = AnyAgent> {
       if (turn) {
         frame.replay(turn);
         frame.session.observe(stored);
-        frame.observeAll(taint);
+        frame.observeAll(highest(taint, turn.given));
       } else {
         frame.follow(route(root.agent, app.idOf(agent.name), known), "continued");
       }

@@ -240,7 +240,6 @@ class Frame:
                     callee.interrupted = True
                     callee.replay(saved["turn"])
         self.session.observe(Level[turn["after"]])
-        self.observe_all(Level[turn["given"]])
 
     def observe_all(self, level: Level) -> None:
         """Reports data that reaches every waiting callee too, as the context does."""

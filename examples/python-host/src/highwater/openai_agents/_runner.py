@@ -271,7 +271,7 @@ class GuardedRunner:
                 if turn is not None:
                     frame.replay(turn)
                     frame.session.observe(stored)
-                    frame.observe_all(Level(taint))
+                    frame.observe_all(max(Level(taint), Level[turn["given"]]))
                 elif agent is not None:
                     frame.follow(
                         _route(root_id, app.id_of(agent.name), labels), "continued"
