@@ -43,17 +43,21 @@ func TestTheStoreAgreesWithAMap(t *testing.T) {
 		tables, err := s.save(seq, math.MaxInt64)
 		check(t, err)
 		s.sweep()
-		if seq%8 == 0 { // in between, tables are asked through their filters
-			check(t, s.open(&auditlog.Record{Closed: tables}))
-		}
+		reopened := &closedStore{dir: s.dir} // whose tables have no filters
+		check(t, reopened.open(&auditlog.Record{Closed: tables}))
 		if files, _ := os.ReadDir(s.dir); len(files) != len(tables) || len(tables) > 12 {
 			t.Fatal(len(files), "files for", len(tables), "tables")
 		}
 		for range 300 {
 			id := fmt.Sprint(random.IntN(ids))
-			if user, taint, err := s.recall(id); err != nil || (stored{user, taint}) != model[id] {
-				t.Fatalf("%s is %.8q %v %v, want %.8v", id, user, taint, err, model[id])
+			for _, store := range []*closedStore{s, reopened} {
+				if user, taint, err := store.recall(id); err != nil || (stored{user, taint}) != model[id] {
+					t.Fatalf("%s is %.8q %v %v, want %.8v", id, user, taint, err, model[id])
+				}
 			}
+		}
+		if reopened.close(); seq%8 == 0 { // so that later merges take in tables of both kinds
+			check(t, s.open(&auditlog.Record{Closed: tables}))
 		}
 	}
 }
