@@ -181,7 +181,7 @@ func TestAnAcceptedCallLeavesAConversationOfItsNameAlone(t *testing.T) {
 
 func TestARemoteCalleesSessionHoldsItsTaint(t *testing.T) {
 	c := newCall(t, Public, fixture.Agent("b", Confidential))
-	c.here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
+	c.here.configure(atCeiling)
 	c.stub, c.envelope = c.here.send(c.root, "a", "b")
 	b := c.accept()
 	c.there.observe(OK, b, Internal)

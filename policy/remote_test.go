@@ -275,17 +275,21 @@ func TestAResultWithoutAValidReceiptIsWithheld(t *testing.T) {
 	w.hasTaint(c.root, Public)
 }
 
+// atCeiling counts b's results that have no receipt.
+func atCeiling(p *Policy) {
+	p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"}
+}
+
 func TestWithoutReceiptAtTheCeiling(t *testing.T) {
 	for ceiling, code := range map[Level]Code{Confidential: OK, Restricted: Ceiling} {
 		c := newCall(t, Public, fixture.Agent("a", Confidential), fixture.Agent("b", ceiling))
-		c.here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
+		c.here.configure(atCeiling)
 		c.here.receive(code, c.stub, "result", "", false)
 		c.here.hasTaint(c.root, map[Code]Level{OK: Confidential, Ceiling: Public}[code])
 	}
 }
 
 func TestAChangeDuringACallNeverLowersAResultWithoutAReceipt(t *testing.T) {
-	atCeiling := func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} }
 	for _, c := range []struct {
 		before, after Level // the callee's ceiling
 		withheld      bool  // by the policy, at the time of the call
@@ -339,7 +343,7 @@ func TestRevocationStopsAResultOnEitherHost(t *testing.T) {
 func TestAStrippedReceiptCannotHideTaintAboveTheCalleesCeiling(t *testing.T) {
 	for _, lowest := range []string{"a", "b"} { // on the caller's host
 		here, there := newWorld(t, fixture.Agent(lowest, Internal, created(renewal))), newWorld(t)
-		here.configure(func(p *Policy) { p.Remote["b"] = Remote{Hosts: []string{hostKey("b")}, WithoutReceipt: "ceiling"} })
+		here.configure(atCeiling)
 		_, envelope := here.send(here.open("a", 0), "a", "b")
 		b := there.accept(OK, "b", envelope).Session
 		there.observe(Ceiling, b, Restricted)

@@ -10,10 +10,12 @@ import (
 	"highwater.example/highwater/host"
 )
 
+// rate returns the decisions a second.
+func rate(decide func(), decisions int) float64 {
+	return float64(decisions) / loop(decide)(decisions).Seconds()
+}
+
 func (b *bench) logged() {
-	rate := func(guard *host.Guard, decisions int) float64 {
-		return float64(decisions) / loop((&traffic{guard: guard}).decide)(decisions).Seconds()
-	}
 	decisions, closed, crashed := b.size(1_000_000), b.emptyDir(), b.path("crashed")
 	where := fmt.Sprintf("Go API, %d logged decisions", decisions)
 	guard := b.guard("project", host.WithStateDir(closed))
@@ -21,7 +23,7 @@ func (b *bench) logged() {
 		b.add(row{where: where, what: what, ours: figures(" decisions/s", perSecond), target: "≥ 50,000/s", met: perSecond >= 50_000})
 	}
 	add("one caller, `tool` alone", b.loggedTools(decisions))
-	add("one caller, whole conversations", rate(guard, decisions))
+	add("one caller, whole conversations", rate((&traffic{guard: guard}).decide, decisions))
 
 	// A copy made while the guard is open holds what a killed process would leave.
 	check(os.CopyFS(crashed, os.DirFS(closed)))
@@ -39,15 +41,15 @@ func (b *bench) logged() {
 
 	guard = b.guard("project", host.WithStateDir(b.emptyDir()), host.WithFsync())
 	defer closeAll(guard)
-	b.add(row{where: "Go API", what: "one caller, audit log on with fsync", ours: figures(" decisions/s", rate(guard, b.size(2000)))})
+	b.add(row{where: "Go API", what: "one caller, audit log on with fsync", ours: figures(" decisions/s", rate((&traffic{guard: guard}).decide, b.size(2000)))})
 }
 
 func (b *bench) loggedTools(decisions int) (perSecond float64) {
 	dir := b.emptyDir()
 	guard := b.guard("project", host.WithStateDir(dir))
 	session := callerOf(guard, allowed, "timed")
-	spent := loop(func() { check(session.Tool("crm")) })(decisions)
+	perSecond = rate(func() { check(session.Tool("crm")) }, decisions)
 	closeAll(guard)
 	check(os.RemoveAll(dir))
-	return float64(decisions) / spent.Seconds()
+	return perSecond
 }
