@@ -36,6 +36,12 @@ const (
 	SomeDenied           Code = "some_denied"
 	ResetForbidden       Code = "reset_forbidden"
 
+	BadArguments Code = "bad_arguments"
+	Compartment  Code = "compartment"
+	Untrusted    Code = "untrusted"
+	Scope        Code = "scope"
+	BadChoice    Code = "bad_choice"
+
 	UnknownHost          Code = "unknown_host"
 	EnvelopeMissing      Code = "envelope_missing"
 	EnvelopeInvalid      Code = "envelope_invalid"
@@ -52,4 +58,7 @@ const (
 	// A host gives these when it cannot get, or cannot record, the module's answer.
 	GuardFailed Code = "guard_failed"
 	AuditFailed Code = "audit_failed"
+	StoreFailed Code = "store_failed"
+	// A host gives this when the conversation was reset or forgotten elsewhere.
+	ConversationReset Code = "conversation_reset"
 )

@@ -8,11 +8,19 @@ type Policy struct {
 	// Tools and Channels are the only ones that agents may use.
 	Tools    map[string]Tool    `json:"tools,omitempty"`
 	Channels map[string]Channel `json:"channels,omitempty"`
-	// Recipients classifies addresses and "*@domain" patterns. Any other is PUBLIC.
+	// Recipients classifies addresses, hosts, "*@domain" and "*.domain". Any other is PUBLIC.
 	Recipients map[string]Level `json:"recipients,omitempty"`
 	// Remote lists the agents that other hosts run.
 	Remote map[string]Remote `json:"remote,omitempty"`
 	Limits *Limits           `json:"limits,omitempty"`
+	// OwnerLimits bounds what an owner may sign.
+	OwnerLimits map[string]OwnerLimit `json:"owner_limits,omitempty"`
+	// Compartments says, for each pattern of compartments, where they may go.
+	Compartments map[string]Clearance `json:"compartments,omitempty"`
+	// Vouching, if set, lets a host vouch for recipients.
+	Vouching   *Vouching   `json:"vouching,omitempty"`
+	Approvers  Approvers   `json:"approvers,omitempty"`
+	Unlabelled *Unlabelled `json:"unlabelled,omitempty"`
 }
 
 // Tool classifies what goes into a tool and what comes out.
@@ -23,8 +31,47 @@ type Tool struct {
 	Returns     Level  `json:"returns"`
 	// RequiresRecipients makes a call that names none a PUBLIC destination.
 	RequiresRecipients bool `json:"requires_recipients,omitempty"`
-	// RecipientArgs names the arguments in which adapters find the recipients.
+	// RecipientArgs holds the paths of the arguments that name recipients.
 	RecipientArgs []string `json:"recipient_args,omitempty"`
+	// URLArgs holds the paths of the arguments whose URLs' hosts are recipients.
+	URLArgs []string `json:"url_args,omitempty"`
+	// ReturnsUntrusted says that an outsider may have written the result.
+	ReturnsUntrusted bool `json:"returns_untrusted,omitempty"`
+	// NeedsTrust keeps an untrusted session from calling the tool.
+	NeedsTrust bool `json:"needs_trust,omitempty"`
+	// Compartments are those that a call works within. "{path}" stands for that argument's value.
+	Compartments []string `json:"compartments,omitempty"`
+	// Cases loosen the entry for some arguments. The first that holds applies.
+	Cases []Case `json:"cases,omitempty"`
+	// Approvers, if set, replaces the policy's for this tool, even if empty.
+	Approvers *Approvers `json:"approvers,omitempty"`
+	// LabelsResults lets the tool's code label each result.
+	LabelsResults bool `json:"labels_results,omitempty"`
+}
+
+// Case replaces those fields of a [Tool] that it sets, for a call that passes all its tests.
+type Case struct {
+	// When maps the paths of arguments to their tests.
+	When             map[string]Test `json:"when"`
+	Accepts          Level           `json:"accepts,omitempty"`
+	Returns          Level           `json:"returns,omitempty"`
+	ReturnsUntrusted *bool           `json:"returns_untrusted,omitempty"`
+	NeedsTrust       *bool           `json:"needs_trust,omitempty"`
+}
+
+// Test is one of Is, AtMost, Under, Host and Known. It holds if the argument
+// has a value, and every value passes.
+type Test struct {
+	Is []string `json:"is,omitempty"`
+	// AtMost is a decimal number, such as "20" or "19.99".
+	AtMost string   `json:"at_most,omitempty"`
+	Under  []string `json:"under,omitempty"`
+	Host   []string `json:"host,omitempty"`
+	// Except goes with Under or Host.
+	Except []string `json:"except,omitempty"`
+	Known  bool     `json:"known,omitempty"`
+	// Optional makes the test hold also when the argument has no value.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Channel classifies a place where output goes.
@@ -34,6 +81,43 @@ type Channel struct {
 	Integration string `json:"integration,omitempty"`
 	// RequiresRecipients makes output that names none a PUBLIC destination.
 	RequiresRecipients bool `json:"requires_recipients,omitempty"`
+	// Approvers, if set, replaces the policy's for this channel, even if empty.
+	Approvers *Approvers `json:"approvers,omitempty"`
+}
+
+// Clearance lists where the compartments of one pattern may go.
+type Clearance struct {
+	Tools      []string `json:"tools,omitempty"`
+	Channels   []string `json:"channels,omitempty"`
+	Recipients []string `json:"recipients,omitempty"`
+}
+
+// Vouching says how far a host may clear a recipient for one conversation.
+type Vouching struct {
+	UpTo Level `json:"up_to"`
+}
+
+// Approvers gives the highest level at which each person may approve a call.
+// A key is an id, "*@domain", or "$user" for the conversation's user.
+type Approvers map[string]Level
+
+// Unlabelled is the operator's say on data that came with no label, or with only a level.
+type Unlabelled struct {
+	// Level is that of data with no label at all. Zero means RESTRICTED.
+	Level Level `json:"level,omitempty"`
+	// Trusted says that no outsider wrote any of it.
+	Trusted bool `json:"trusted,omitempty"`
+	// Shared says that it belongs in no compartment.
+	Shared bool `json:"shared,omitempty"`
+}
+
+// OwnerLimit bounds the certificates of one owner.
+type OwnerLimit struct {
+	// Agents holds the ids that it may sign, each perhaps a prefix followed by "*".
+	// Nil means any, and an empty list none.
+	Agents []string `json:"agents"`
+	// MaxClassification is the highest ceiling that it may give. Zero means any.
+	MaxClassification Level `json:"max_classification,omitempty"`
 }
 
 // Remote says which hosts may speak for an agent.
