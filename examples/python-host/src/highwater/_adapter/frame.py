@@ -1,0 +1,304 @@
+"""The guard's sessions behind one run, for frameworks in which one agent acts at a time."""
+
+from __future__ import annotations
+
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from .. import Approval, Denied, Label, Level, Session
+from . import stored, subagents
+from .app import App
+from .asking import ask, uncancelled
+from .refusal import Stop
+from .stored import Stored
+from .turn import Call, Turn
+
+
+class Frame:
+    """The outermost run, or the run of one agent called as a tool.
+
+    Hand-offs grow and shrink its stack of sessions. An agent called as a tool gets a
+    frame of its own, beneath the session on top.
+    """
+
+    def __init__(
+        self,
+        app: App,
+        session: Session,
+        recipients: Sequence[str] = (),
+        scope: Sequence[str] = (),
+        *,
+        nested: bool = False,
+    ) -> None:
+        self.app = app
+        self.nested = nested
+        self.started = False
+        self.interrupted = False
+        self.ended = False
+        self.stop = Stop(app.guard)
+        self.turn = Turn(app.guard, session)
+        self.notes: dict[str, Any] = {}
+        """Whatever the adapter keeps for this frame."""
+        self._recipients = recipients
+        self._scope = scope
+        self._stack = [session]
+        self._calls: list[Call] = []
+        self._callees: dict[Call, Frame | Denied] = {}
+        self._before_turn: Label | None = None
+        self._given = Label(Level.PUBLIC)  # on resumes, for all who share the context
+        self._record: dict[str, Any] | None = None
+        self._silenced: Denied | None = None
+
+    @property
+    def chain(self) -> list[str]:
+        return [session.agent for session in self._stack]
+
+    @property
+    def session(self) -> Session:
+        return self._stack[-1]
+
+    def join(self, parts: Iterable[Stored]) -> Label:
+        return stored.join(self.app.guard, parts, self._scope)
+
+    def expect(self, name: str) -> None:
+        """Stops a run that was refused, or an agent that acts under another's session."""
+        self.stop.check()
+        if self.app.id_of(name) != self.session.agent:
+            self.stop.refuse([f"agent {name!r} took over without a guarded hand-off"])
+
+    async def plan(
+        self, calls: Iterable[Call], approvals: Sequence[Approval] = ()
+    ) -> None:
+        """Judges all the calls of a model turn before any runs, so order cannot matter."""
+        await self._settle()
+        self._calls = list(dict.fromkeys(calls))
+        if not self._calls:
+            return
+        self._before_turn = self.session.label
+        await self.turn.judge((c for c in self._calls if c.kind == "tool"), approvals)
+        for call in self._calls:
+            if call.kind == "agent":
+                await self._invoke(call)
+
+    def pending(self) -> Iterator[dict[str, Any]]:
+        """The calls that wait for a person, here and in every interrupted callee."""
+        yield from filter(None, map(self.turn.pending, self._calls))
+        for callee in self._callees.values():
+            if isinstance(callee, Frame) and callee.interrupted:
+                yield from callee.pending()
+
+    async def delegate(self, call: Call, run: Callable[[Frame], Awaitable[Any]]) -> Any:
+        """Runs a callee in its frame. A denial replaces its result, and its error too."""
+        callee = self._callees.get(call) or await self._invoke(call)
+        if isinstance(callee, Denied):
+            raise callee
+        try:
+            answer = await run(callee)
+        except BaseException as error:
+            await uncancelled(callee.end())
+            if isinstance(error, Exception):  # Cancellation and exit must go on.
+                callee.stop.check()
+            raise
+        answer = await callee.end(answer)
+        callee.stop.check()
+        return answer
+
+    @asynccontextmanager
+    async def hand_off(self, agent: str, task: str) -> AsyncIterator[None]:
+        """Passes control to agent, unless that is denied or the block fails."""
+        await self._settle()
+        depth = len(self._stack)
+        if agent in self.chain:
+            keep = self.chain.index(agent) + 1
+            if keep < depth:
+                # A denied complete still ends the session. Ask first, so that a denial
+                # leaves the agent alive to hear it.
+                await ask(self.session).message(self._stack[-2])
+            yield
+            await self._unwind(keep)
+            return
+        await self.follow([agent], task)
+        try:
+            yield
+        except BaseException:
+            await self._unwind(depth)
+            raise
+
+    async def follow(self, agents: Iterable[str], task: str) -> None:
+        """Hands off to each of agents in turn."""
+        for agent in agents:
+            limits = self.app.limits_of(agent)
+            if limits.choices is not None:
+                self.app.refuse(
+                    [f"agent {agent!r} is isolated, so it takes no hand-off"]
+                )
+            self._stack.append(
+                await subagents.invoke(self.session, agent, task, limits)
+            )
+            self.turn = Turn(self.app.guard, self.session)
+
+    async def speak(self, *, stream: bool = False) -> None:
+        """Raises Denied unless the acting agent may write to the channel. A denial lasts."""
+        if self._silenced is None:
+            try:
+                await ask(self.session).output(
+                    self.app.channel, self._recipients, stream=stream
+                )
+            except Denied as denial:
+                self._silenced = denial
+        if self._silenced is not None:
+            raise self._silenced from None  # An error being handled is withheld too.
+
+    async def may_stream(self) -> bool:
+        with suppress(Denied):
+            await self.speak(stream=True)
+        return self._silenced is None
+
+    async def end(self, answer: Any = None) -> Any:
+        """Completes every session of this frame but a root, however the run ended.
+
+        Returns what the caller may see of `answer`, unless `stop` now holds a denial.
+        """
+        if self.ended:
+            return answer
+        self.ended = True
+        try:
+            if self.interrupted:
+                self._record = self.record()
+        except Denied as denial:
+            self.stop.set(denial)
+        await self._end_callees()
+        while len(self._stack) > 1:
+            await self._complete(self._stack.pop(), subagents.UNLIMITED, None)
+        if not self.nested:
+            return answer
+        limits = self.app.limits_of(self.session.agent)
+        return await self._complete(self.session, limits, answer)
+
+    def record(self) -> dict[str, Any]:
+        """What `replay` needs to take up the interrupted turn in another process."""
+        calls = []
+        for call in self._calls:
+            callee = self._callees.get(call)
+            if isinstance(callee, Frame) and callee.interrupted:
+                turn = callee._record or callee.record()
+                calls.append({**call._asdict(), "turn": turn})
+            elif not (isinstance(callee, Frame) and callee.ended):
+                calls.append(call._asdict())
+        after = self.session.label
+        return {
+            "chain": self.chain,
+            "before": (self._before_turn or after).to_json(),
+            "after": after.to_json(),
+            "given": self._given.to_json(),
+            "calls": calls,
+        }
+
+    async def resume(
+        self,
+        turn: Mapping[str, Any],
+        history: Sequence[Stored],
+        given: Stored,
+        approvals: Sequence[Approval],
+    ) -> None:
+        """Asks again for an interrupted turn, under today's policy and certificates.
+
+        The root was opened at `start_of(turn)`. The calls are judged at the label under
+        which the model wrote them. All that was read since counts before anything runs.
+        """
+        await self._replay(turn, approvals)
+        await ask(self.session).observe(self.join(history))
+        await self._observe_all(self.join([given, _read(turn["given"])]))
+
+    async def _replay(
+        self, turn: Mapping[str, Any], approvals: Sequence[Approval]
+    ) -> None:
+        await self.follow(turn["chain"][1:], "resumed")
+        await ask(self.session).observe(self.join([start_of(turn)]))
+        calls = {
+            Call(*(saved[key] for key in Call._fields)): saved
+            for saved in turn["calls"]
+        }
+        await self.plan(calls, approvals)
+        for call, saved in calls.items():
+            if "turn" in saved:
+                callee = self._callees[call]
+                if isinstance(callee, Denied):
+                    raise callee
+                callee.interrupted = True
+                await callee._replay(saved["turn"], approvals)
+        await ask(self.session).observe(self.join([_read(turn["after"])]))
+
+    async def _observe_all(self, label: Label) -> None:
+        """Reports data that reaches every waiting callee too, as the context does."""
+        self._given = label
+        await ask(self.session).observe(label)
+        for callee in self._callees.values():
+            if isinstance(callee, Frame):
+                await callee._observe_all(label)
+
+    async def _invoke(self, call: Call) -> Frame | Denied:
+        callee: Frame | Denied
+        try:
+            session = await subagents.invoke(
+                self.session,
+                call.target,
+                call.arguments,
+                self.app.limits_of(call.target),
+            )
+            callee = Frame(
+                self.app, session, self._recipients, self._scope, nested=True
+            )
+        except Denied as denial:
+            callee = denial
+        if call not in self._calls:
+            self._calls.append(call)
+        self._callees[call] = callee
+        return callee
+
+    async def _settle(self) -> None:
+        """Closes the last turn."""
+        await self._end_callees()
+        self._calls, self._callees = [], {}
+        self.turn = Turn(self.app.guard, self.session)
+
+    async def _end_callees(self) -> None:
+        """Ends those that were invoked but never ran."""
+        for callee in list(self._callees.values()):
+            if isinstance(callee, Frame):
+                await callee.end()
+
+    async def _unwind(self, keep: int) -> None:
+        while len(self._stack) > keep:
+            await subagents.complete(self._stack.pop())
+        self.turn = Turn(self.app.guard, self.session)
+
+    async def _complete(
+        self, session: Session, limits: subagents.Subagent, answer: Any
+    ) -> Any:
+        try:
+            return await subagents.complete(session, limits, answer)
+        except Denied as denial:
+            self.stop.set(denial)
+            return None
+
+
+def start_of(turn: Mapping[str, Any]) -> Stored:
+    """The label under which the model wrote an interrupted turn."""
+    return _read(turn["before"])
+
+
+def _read(saved: Any) -> Stored:
+    """A label in a turn's record, where version 1 has a level."""
+    if isinstance(saved, str):
+        return Stored(older_taint=Level(saved))
+    return Stored(label=Label.from_json(saved))

@@ -1,0 +1,148 @@
+"""Shares a conversation's root between runs, and closes it when the last one ends."""
+
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+
+from .. import Denied, Guard, Level, Session
+from . import stored
+from .asking import ask, uncancelled, wait
+from .stored import Stored
+from .vouching import Vouch, vouch_for
+
+
+@dataclass
+class _Shared:
+    runs: int = 0
+    started: int = 0
+    newest: Session | None = None  # A reset replaces the root.
+    closing: Future[None] | None = None
+
+
+# Reentrant, because the garbage collector may end an abandoned stream at any moment.
+_lock = threading.RLock()
+_shared: dict["Conversation", _Shared] = {}
+_erasing: set[tuple[Guard, str]] = set()
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """What names a root."""
+
+    guard: Guard
+    agent: str
+    user: str
+    id: str
+
+    @asynccontextmanager
+    async def open(
+        self,
+        history: Sequence[Stored] = (),
+        *,
+        task: str = "",
+        scope: Sequence[str] = (),
+        vouch: Sequence[Vouch] = (),
+        unlabelled: Level | None = None,
+    ) -> AsyncIterator[Session]:
+        """The root, which has seen `history`, for the length of one run."""
+
+        async def open_root() -> Session:
+            root: Session = await ask(self.guard).open(
+                self.agent,
+                user=self.user,
+                conversation=self.id,
+                task=task,
+                label=stored.join(self.guard, history, scope) if history else None,
+                stored_user=stored.other_user(history, self.user),
+                scope=scope or None,
+                unlabelled=unlabelled,
+            )
+            return root
+
+        async with self._holding(open_root) as root:
+            await vouch_for(self.guard, root, vouch)
+            yield root
+
+    @asynccontextmanager
+    async def reset(self, owner: str | None) -> AsyncIterator[None]:
+        """Ends the conversation for its user. The block erases `owner`'s history."""
+
+        async def reset_root() -> Session:
+            root: Session = await ask(self.guard).reset(
+                self.agent, user=self.user, conversation=self.id
+            )
+            return root
+
+        if owner in (None, self.user):
+            async with self._holding(reset_root):
+                yield
+            return
+        # Opened as the history's owner, so that the guard itself refuses anyone else.
+        async with Conversation(self.guard, self.agent, owner, self.id).open() as root:
+            await ask(root).reset(self.user)
+            yield
+
+    @contextmanager
+    def no_runs(self) -> Iterator[None]:
+        """Keeps runs off the conversation, where one would write erased history back."""
+        key = (self.guard, self.id)
+        with _lock:
+            if key in _erasing or any((c.guard, c.id) == key for c in list(_shared)):
+                raise RuntimeError(f"thread {self.id!r} is in use: reset it afterwards")
+            _erasing.add(key)
+        try:
+            yield
+        finally:
+            _erasing.remove(key)
+
+    def count_start(self) -> None:
+        """Notes, inside `open`, that this run is about to act and not only to read."""
+        with _lock:
+            _shared[self].started += 1
+
+    @property
+    def overlapped(self) -> bool:
+        """Whether more than one run has acted under the live root."""
+        shared = _shared.get(self)
+        return shared is not None and shared.started > 1
+
+    def check_not_erasing(self) -> None:
+        """Raises, inside `open`, if `no_runs` is in force."""
+        if (self.guard, self.id) in _erasing:
+            raise RuntimeError(f"thread {self.id!r} is being reset")
+
+    @asynccontextmanager
+    async def _holding(
+        self, open_root: Callable[[], Awaitable[Session]]
+    ) -> AsyncIterator[Session]:
+        while True:
+            with _lock:
+                shared = _shared.setdefault(self, _Shared())
+                if (closing := shared.closing) is None:
+                    shared.runs += 1
+                    break
+            await wait(closing)
+        try:
+            root = shared.newest = await open_root()
+            yield root
+        finally:
+            with _lock:
+                shared.runs -= 1
+                if not shared.runs:
+                    closing = shared.closing = Future()
+                else:
+                    closing = None
+            if closing is not None:
+                await uncancelled(self._close(shared.newest, closing))
+
+    async def _close(self, root: Session | None, closing: Future[None]) -> None:
+        try:
+            if root is not None:
+                with suppress(Denied):  # The app may have closed or reset it already.
+                    await ask(root).close()
+        finally:
+            with _lock:
+                del _shared[self]
+            closing.set_result(None)

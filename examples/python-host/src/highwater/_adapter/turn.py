@@ -1,0 +1,119 @@
+"""The verdicts on the tool calls of one model turn, and their approval."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+from .. import Approval, Denied, Guard, Label, Session, ToolCall
+from .arguments import read_alike
+from .asking import ask
+from .results import labelling
+
+
+class Call(NamedTuple):
+    """A call of a tool of the policy, or of an agent. `arguments` is JSON text."""
+
+    id: str
+    target: str
+    arguments: str
+    kind: str = "tool"  # or "agent"
+
+
+class Turn:
+    """Judges a turn's calls together, since the model wrote them before any result."""
+
+    def __init__(self, guard: Guard, session: Session) -> None:
+        self._guard = guard
+        self._session = session
+        self._verdicts: dict[Call, Denied | Label | None] = {}
+        self._approved: dict[Call, Denied] = {}
+        """The denial that each approval answered, which stands again once it is used."""
+
+    async def judge(
+        self, calls: Iterable[Call], approvals: Sequence[Approval] = ()
+    ) -> None:
+        """Asks for all the calls, and then again for those whose ticket was approved.
+
+        A ticket names the exact call and comes out alike in every worker. `approvals`
+        come from the app, and never from a message or an argument.
+        """
+        await self._ask(dict.fromkeys(calls))
+        given = {approval.ticket: approval for approval in approvals}
+        again: dict[Call, Approval | None] = {}
+        for call, verdict in self._verdicts.items():
+            if isinstance(verdict, Denied) and verdict.ticket in given:
+                again[call] = given[verdict.ticket]
+                self._approved[call] = verdict
+        await self._ask(again)
+
+    def pending(self, call: Call) -> dict[str, Any] | None:
+        """JSON data to show a person, if one may approve the call and none has tried."""
+        denial = self._verdicts.get(call)
+        if (
+            not isinstance(denial, Denied)
+            or not denial.ticket
+            or call in self._approved
+        ):
+            return None
+        return {
+            "ticket": denial.ticket,
+            "call_id": call.id,
+            "agent": self._session.agent,
+            "tool": call.target,
+            "arguments": call.arguments,
+            "waives": list(denial.waives),
+            "reason": denial.reason,
+        }
+
+    async def require(self, call: Call) -> Label | None:
+        """Raises the call's denial, or returns the `returns` of a deferred call.
+
+        A call that was changed after `judge` keeps its verdict if the policy reads
+        nothing that changed. Any other is judged now, with the turn's results counted.
+        """
+        judged = call if call in self._verdicts else self._alike(call)
+        if judged is None:
+            await self._ask({call: None})
+        verdict = self._verdicts[judged or call]
+        if isinstance(verdict, Denied):
+            raise verdict
+        return verdict
+
+    @asynccontextmanager
+    async def running(self, call: Call) -> AsyncIterator[None]:
+        """Surrounds the tool itself. Raises Denied before it, or in place of its result."""
+        returns = await self.require(call)
+        if call in self._approved:
+            self._verdicts[call] = self._approved[call]
+        async with labelling(self._session, returns):
+            yield
+
+    def _alike(self, call: Call) -> Call | None:
+        for judged, verdict in list(self._verdicts.items()):
+            # An approval, and a ticket for one, cover the exact arguments only.
+            exact = judged in self._approved or getattr(verdict, "ticket", None)
+            if (
+                (judged.id, judged.target) == (call.id, call.target)
+                and not exact
+                and read_alike(
+                    self._guard, call.target, judged.arguments, call.arguments
+                )
+            ):
+                return judged
+        return None
+
+    async def _ask(self, calls: dict[Call, Approval | None]) -> None:
+        if not calls:
+            return
+        requests = [
+            ToolCall(
+                call.target,
+                arguments=call.arguments,
+                call_id=call.id or None,
+                defer=True,
+                approved=approval,
+            )
+            for call, approval in calls.items()
+        ]
+        verdicts = await ask(self._session).calls(requests)
+        self._verdicts.update(zip(calls, verdicts, strict=True))
