@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -47,7 +46,7 @@ type Client struct {
 	*mcp.Client
 	guard    *host.Guard
 	options  Options
-	progress sync.Map // a token as sent, to its listener
+	progress progress
 }
 
 // NewClient is [mcp.NewClient] with the guard installed. Make one for each server.
@@ -61,7 +60,7 @@ func NewClient(guard *host.Guard, impl *mcp.Implementation, options *Options) (*
 	if err := checkOverlap(c.options.Resources); err != nil {
 		return nil, err
 	}
-	c.Client = mcp.NewClient(impl, guardHandlers(c.options.Client))
+	c.Client = mcp.NewClient(impl, c.options.Client)
 	c.AddSendingMiddleware(c.sending)
 	c.AddReceivingMiddleware(c.receiving)
 	return c, nil
@@ -74,10 +73,14 @@ type Server struct {
 	client *Client
 }
 
+// Subscribe is always denied. It stands in for [mcp.ClientSession.Subscribe],
+// which on the current protocol returns before its request is judged.
+func (*Server) Subscribe(context.Context, *mcp.SubscribeParams) error { return errSubscription() }
+
 // Connect is [mcp.Client.Connect], but fails and names them if the server has
 // tools, or the options map to tools, that the policy or the options do not list.
 func (c *Client) Connect(ctx context.Context, transport mcp.Transport, options *mcp.ClientSessionOptions) (*Server, error) {
-	connection, err := c.Client.Connect(ctx, transport, options)
+	connection, err := c.Client.Connect(ctx, c.progress.watch(transport), options)
 	if err != nil {
 		return nil, err
 	}

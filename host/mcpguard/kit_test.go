@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -105,6 +107,13 @@ func (w *world) dial(options *mcpguard.Options, version string) (err error) {
 
 func (w *world) connect(options *mcpguard.Options) *world {
 	w.ok(w.dial(options, ""))
+	return w
+}
+
+func (w *world) overHTTP(options *mcpguard.Options) *world {
+	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return w.mcp }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	w.Cleanup(web.Close)
+	w.server = must(must(mcpguard.NewClient(w.guard, impl, owning(options))).Connect(w.Context(), &mcp.StreamableClientTransport{Endpoint: web.URL}, nil))
 	return w
 }
 

@@ -3,7 +3,9 @@ package mcpguard_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -47,6 +49,29 @@ func TestSubscriptionsAreRefused(t *testing.T) {
 		w.ok(w.dial(nil, version))
 		w.denied(w.server.Subscribe(w.as(w.open("c")), &mcp.SubscribeParams{URI: "file:///secret"}), policy.NotAllowed)
 		w.reached()
+	}
+}
+
+func TestProgressArrivesBeforeItsResult(t *testing.T) {
+	w := newWorld(t)
+	w.tool("web", func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		for range 5 {
+			_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken()})
+		}
+		return says(""), nil
+	})
+	var handled atomic.Int64
+	options := &mcpguard.Options{Client: &mcp.ClientOptions{ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) {
+		time.Sleep(time.Millisecond)
+		handled.Add(1)
+	}}}
+	for _, server := range []*mcpguard.Server{w.connect(options).server, w.overHTTP(options).server} {
+		for range 5 {
+			must(server.CallTool(w.as(w.open("c")), &mcp.CallToolParams{Name: "web", Meta: mcp.Meta{"progressToken": 1}}))
+			if got := handled.Swap(0); got != 5 {
+				t.Fatalf("%d of 5 notifications came before the result", got)
+			}
+		}
 	}
 }
 

@@ -2,8 +2,6 @@ package mcpguard
 
 import (
 	"context"
-	"crypto/rand"
-	"maps"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -12,22 +10,24 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-// receiving passes on what carries no data, and progress on an allowed request.
-// Nothing else that a server starts can be tied to a session.
+// callKey holds the host.ToolCall of the allowed request in flight.
+type callKey struct{}
+
+// receiving passes on what carries no data, and the progress and questions of an
+// allowed request. Nothing else that a server starts can be tied to a session.
 func (c *Client) receiving(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		// The SDK derives ctx from Connect's, whose session has no part in this.
-		ctx = WithSession(ctx, nil)
 		switch method {
 		case "ping", "roots/list", "notifications/cancelled", "notifications/subscriptions/acknowledged",
 			"notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/resources/list_changed":
-			return next(ctx, method, req)
+			// The SDK derives ctx from Connect's, whose session has no part in this.
+			return next(WithSession(ctx, nil), method, req)
 		case "notifications/progress":
-			if params, ok := req.GetParams().(*mcp.ProgressNotificationParams); ok {
-				if l, ok := c.listenerFor(params.ProgressToken); ok {
-					params.ProgressToken = l.token
-					return next(WithSession(ctx, l.session), method, req)
-				}
+			return c.progress.deliver(ctx, method, req, next)
+		case "elicitation/create", "sampling/createMessage":
+			// A question in a result has no id, and comes with its request's context.
+			if call, inFlight := ctx.Value(callKey{}).(host.ToolCall); inFlight && !req.GetID().IsValid() {
+				return answer(ctx, call, method, req, next)
 			}
 		}
 		if strings.HasPrefix(method, "notifications/") {
@@ -37,33 +37,15 @@ func (c *Client) receiving(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// listener is an allowed request in flight that asked for progress.
-type listener struct {
-	session *host.Session
-	token   any // the caller's own
-}
-
-const progressToken = "progressToken"
-
-// followProgress gives a request a token of its own, as two conversations may
-// choose the same one. Its progress is passed on until stop is called.
-func (c *Client) followProgress(session *host.Session, params mcp.Params) (stop func()) {
-	switch params.(type) {
-	case *mcp.CallToolParams, *mcp.ReadResourceParams, *mcp.GetPromptParams: // copies, so ours to change
-		if token := params.GetMeta()[progressToken]; token != nil {
-			meta, sent := maps.Clone(params.GetMeta()), rand.Text()
-			meta[progressToken] = sent
-			params.SetMeta(meta)
-			c.progress.Store(sent, listener{session, token})
-			return func() { c.progress.Delete(sent) }
-		}
+// answer judges the answer to a server's question as one more call of the tool
+// that asked, at the label that the session has once the answer is written.
+func answer(ctx context.Context, call host.ToolCall, method string, req mcp.Request, next mcp.MethodHandler) (mcp.Result, error) {
+	result, err := next(ctx, method, req)
+	if err != nil {
+		return nil, err
 	}
-	return func() {}
-}
-
-func (c *Client) listenerFor(token any) (listener, bool) {
-	sent, _ := token.(string)
-	value, _ := c.progress.Load(sent)
-	l, ok := value.(listener)
-	return l, ok
+	if err := SessionFrom(ctx).Tool(call.Tool, call.Recipients...); err != nil {
+		return nil, err
+	}
+	return result, nil
 }

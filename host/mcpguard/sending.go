@@ -41,7 +41,7 @@ func (c *Client) send(ctx context.Context, method string, req mcp.Request, next 
 	if err := authorize(ctx, call, params); err != nil {
 		return nil, err
 	}
-	stop := c.followProgress(SessionFrom(ctx), params)
+	stop := c.progress.follow(ctx, params)
 	defer stop()
 	connection, _ := req.GetSession().(*mcp.ClientSession)
 	result, err := next(context.WithValue(ctx, callKey{}, call), method, &mcp.ClientRequest[mcp.Params]{Session: connection, Params: params})
@@ -79,7 +79,7 @@ func (c *Client) classify(method string, params mcp.Params) (host.ToolCall, mcp.
 			return c.classifyPrompt(p)
 		}
 	case "resources/subscribe", "resources/unsubscribe", "subscriptions/listen":
-		return host.ToolCall{}, nil, denial(policy.NotAllowed, "a subscription's updates belong to no session, so they cannot be guarded; read the resource again instead")
+		return host.ToolCall{}, nil, errSubscription()
 	default:
 		return host.ToolCall{Tool: c.policyTool(method)}, params, nil
 	}
@@ -142,6 +142,10 @@ func authorize(ctx context.Context, call host.ToolCall, params mcp.Params) error
 
 func errNoSession() error {
 	return denial(policy.UnknownSession, "the request's context has no session; use mcpguard.WithSession")
+}
+
+func errSubscription() error {
+	return denial(policy.NotAllowed, "a subscription's updates belong to no session, so they cannot be guarded; read the resource again instead")
 }
 
 // deniedResult tells the model why, where an error would end its run.

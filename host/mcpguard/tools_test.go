@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -33,10 +31,7 @@ func TestDenialIsAToolResultForTheModel(t *testing.T) {
 }
 
 func TestOverHTTP(t *testing.T) {
-	w := newWorld(t)
-	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return w.mcp }, &mcp.StreamableHTTPOptions{Stateless: true}))
-	defer web.Close()
-	w.server = must(must(mcpguard.NewClient(w.guard, impl, owning(nil))).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: web.URL}, nil))
+	w := newWorld(t).overHTTP(nil)
 	session := w.open("c")
 	w.ok(w.call(session, "crm", map[string]any{"id": 1}))
 	w.denied(w.call(session, "web", nil), policy.WriteDown)
