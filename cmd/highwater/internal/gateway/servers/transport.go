@@ -1,0 +1,81 @@
+package servers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// MaxMessage bounds each message from a server, in bytes.
+	MaxMessage = 16 << 20
+	// ChildMark is set in each command's environment, so that a gateway can tell
+	// that it is listed in its own file.
+	ChildMark = "HIGHWATER_GATEWAY_CHILD"
+)
+
+// Transport returns the means for one connection. Closing that ends the command and its children.
+func (s *Server) Transport() mcp.Transport {
+	client := &http.Client{Transport: headers(s.headers)}
+	switch {
+	case s.command != "":
+		return command{s}
+	case s.sse:
+		return &mcp.SSEClientTransport{Endpoint: s.url, HTTPClient: client, MaxEventSize: MaxMessage}
+	}
+	return &mcp.StreamableClientTransport{Endpoint: s.url, HTTPClient: client, MaxEventSize: MaxMessage}
+}
+
+// headers go with every request. The SDK follows no redirect to another origin.
+type headers map[string]string
+
+func (h headers) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	for name, value := range h {
+		request.Header.Set(name, value)
+	}
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil && !strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream") {
+		response.Body = http.MaxBytesReader(nil, response.Body, MaxMessage)
+	}
+	return response, err
+}
+
+type command struct{ *Server }
+
+func (c command) Connect(ctx context.Context) (mcp.Connection, error) {
+	cmd := exec.Command(c.command, c.args...)
+	cmd.Dir, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = c.dir, c.Stderr, ownGroup(), time.Second
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "HIGHWATER_") })
+	for name, value := range c.env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	cmd.Env = append(cmd.Env, ChildMark+"=1")
+	connection, err := (&mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second, MaxLineLength: MaxMessage}).Connect(ctx)
+	switch {
+	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist):
+		return nil, errors.New(`its "command" or "cwd" was not found`)
+	case err != nil:
+		return nil, fmt.Errorf("starting its command: %w", errors.Unwrap(err))
+	}
+	return child{connection, sync.OnceValue(func() error {
+		defer killGroup(cmd.Process)
+		return connection.Close()
+	})}, nil
+}
+
+type child struct {
+	mcp.Connection
+	end func() error
+}
+
+func (c child) Close() error { return c.end() }
