@@ -8,6 +8,7 @@ import pytest
 from highwater import Denied
 from highwater.langchain import GuardedGraph, current_session, guard_middleware
 from langchain.agents import create_agent
+from langchain.agents.middleware import AgentMiddleware
 from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
@@ -159,6 +160,21 @@ def agent(name, *script, tools=(), asks=(), hands_to=(), middleware=(), **option
         name=name,
         **options,
     )
+
+
+class Around(AgentMiddleware):
+    """Changes a tool request, or answers it with a message."""
+
+    def __init__(self, change):
+        self.change = change
+
+    def wrap_tool_call(self, request, handler):
+        made = self.change(request)
+        return made if isinstance(made, ToolMessage) else handler(made)
+
+    async def awrap_tool_call(self, request, handler):
+        made = self.change(request)
+        return made if isinstance(made, ToolMessage) else await handler(made)
 
 
 class SwarmState(MessagesState):

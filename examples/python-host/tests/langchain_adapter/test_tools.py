@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from highwater.langchain import guard_middleware
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
@@ -18,7 +18,7 @@ from langgraph.types import Command, Overwrite
 from pydantic import BaseModel
 
 from . import kit
-from .kit import RAN, SECRET, agent, guarded, results
+from .kit import RAN, SECRET, Around, agent, guarded, results
 
 
 def test_a_denial_is_a_result_that_the_model_acts_on(guard, drive):
@@ -100,21 +100,6 @@ def test_reset_and_invented_tools_are_denied(guard, drive):
     sales = agent("sales", ["crm_query"], [("reset", {"user": "ada"})], ["web_search"])
     state = drive.invoke(guarded(guard, sales))
     assert results(state)[1:] == ["unknown_tool", "write_down"]
-
-
-class Around(AgentMiddleware):
-    """Changes a tool request, or answers it with a message."""
-
-    def __init__(self, change):
-        self.change = change
-
-    def wrap_tool_call(self, request, handler):
-        made = self.change(request)
-        return made if isinstance(made, ToolMessage) else handler(made)
-
-    async def awrap_tool_call(self, request, handler):
-        made = self.change(request)
-        return made if isinstance(made, ToolMessage) else await handler(made)
 
 
 def _edit_in_place(request):

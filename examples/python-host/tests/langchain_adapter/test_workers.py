@@ -1,5 +1,6 @@
 """A thread that one process leaves and another resumes, on real databases."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -9,9 +10,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import anyio
 import psycopg
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from . import kit
@@ -87,3 +90,27 @@ def test_another_process_resumes_mid_chain(make_project, database, drive):
     with kind.from_conn_string(address) as saver:
         assert kit.stored_taint(saver, "crashed") == "RESTRICTED"
         assert list(saver.list({"configurable": {"thread_id": "paused"}})) == []
+
+
+async def test_a_client_that_hangs_up_leaves_the_connection_open(guard, postgres):
+    """Starlette cancels through an anyio scope. Here it does so at each chunk in turn."""
+    async with AsyncPostgresSaver.from_conn_string(
+        f"{postgres} dbname=postgres"
+    ) as saver:
+        await saver.setup()
+        app = kit.guarded(guard, kit.agent("sales", ["crm_query"], "Done"), saver)
+        before = asyncio.all_tasks()
+        for last in range(12):
+            input, config = kit.as_input("Hi"), kit.config(f"t{last}")
+            with anyio.CancelScope() as scope:
+                count = 0
+                async for _ in app.astream(input, config, stream_mode="debug"):
+                    if count == last:
+                        asyncio.get_running_loop().call_soon(scope.cancel)
+                    count += 1
+            while left := asyncio.all_tasks() - before:
+                await asyncio.wait(left)
+            assert not saver.conn.closed
+            # A root that was left open would be a conversation_conflict.
+            guard.open("a", user="bob", conversation=f"t{last}").close()
+        assert kit.results(await app.ainvoke(input, kit.config())) == ["deal-s3cr3t"]

@@ -3,33 +3,38 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from typing import Any
 
 from langchain.agents.middleware.types import ToolCallRequest
 from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
 from .._errors import Denied
 from .._guard import Guard
+from ._arguments import Parser
 from ._scope import KEY, Scope
 from ._tripwire import task_of
-from ._turn import Turn
+from ._turn import Call, Turn, pending
 from ._unguardable import refuse
 
 _LABEL_BYTES = 1024
 
 
-@dataclass(frozen=True)
+@dataclass
 class Agent:
     id: str
-    subagents: Mapping[str, Sequence[object]]
+    subagents: dict[str, Sequence[object]]
     handoffs: Mapping[str, str]
-    # For each subagent tool that can run only one agent, that agent.
-    callees: Mapping[str, str]
+    # For a subagent tool whose arguments tell which agent it will run, that agent.
+    callees: dict[str, Callable[[Mapping[str, Any]], str | None]]
+    # The files that middleware reads with no tool call, by the state key that they fill.
+    preloads: dict[str, Sequence[str]] = field(default_factory=dict)
+    _parsers: dict[str, Parser] = field(default_factory=dict)
 
     def scope(self, config: RunnableConfig) -> Scope:
         scope = Scope.of(config, f"agent {self.id!r}")
@@ -43,27 +48,48 @@ class Agent:
 
     def admit(self, scope: Scope, request: ToolCallRequest) -> None:
         """Raises the denial of a call, judging its whole turn if it is the first."""
-        guard = scope.run.guard
+        guard, config = scope.run.guard, request.runtime.config
         graph, step = _turn_of(request)
         with scope.lock:
             turn = scope.turns.get(graph)
             if turn is None or turn.step != step:
-                turn = scope.turns[graph] = Turn(
-                    guard,
-                    scope.session(self.id),
-                    step,
-                    request.state["messages"],
-                    partial(self.in_policy, guard),
-                )
+                tools = {tool.name: tool for tool in request.runtime.tools}
+                calls = [
+                    self._judged(guard, request, call, tools.get(call["name"]))
+                    for call in pending(request.state["messages"])
+                    if self.in_policy(guard, call["name"])
+                ]
+                session = scope.session(self.id, config)
+                turn = scope.turns[graph] = Turn(session, step, calls)
         call = _call(request)
         if self.in_policy(guard, call["name"]):
-            turn.require(call)
+            if request.tool:
+                refuse(guard, *scope.run.providers.conflicts(request.tool))
+            judged = self._judged(guard, request, call, request.tool)
+            turn.require(judged, task_of(config) in scope.informed)
+
+    def _judged(
+        self,
+        guard: Guard,
+        request: ToolCallRequest,
+        call: ToolCall,
+        tool: BaseTool | None,
+    ) -> Call:
+        arguments = call["args"]
+        if tool:
+            parser = self._parsers.get(tool.name)
+            if not parser or parser.tool is not tool:
+                parser = self._parsers[tool.name] = Parser(tool)
+            arguments = parser.arguments(call, request.runtime, ())
+        recipients = guard.recipients(call["name"], arguments)
+        return Call(call["id"], call["name"], recipients, repr(arguments))
 
     @contextmanager
     def calling(self, scope: Scope, request: ToolCallRequest) -> Iterator[None]:
         """Surrounds the tool itself, and completes each agent that it runs."""
         self.admit(scope, request)  # Other middleware may have changed the call.
         config, call = request.runtime.config, _call(request)
+        scope.informed.add(task_of(config))
         name, task = call["name"], _label(call)
         plain_tool = None if name in self.subagents else name
         if name in self.subagents:
@@ -72,11 +98,11 @@ class Agent:
             if name in self.handoffs:
                 receiver = self.handoffs[name]
                 stack.enter_context(scope.handing_off(self.id, receiver, task))
-            caller = scope.session(self.id)
+            caller = scope.session(self.id, config)
             inner = Scope(scope.run, caller, task_of(config), task, plain_tool)
             stack.enter_context(inner)
-            if name in self.callees:
-                inner.session(self.callees[name])
+            if name in self.callees and (callee := self.callees[name](call["args"])):
+                inner.session(callee, config)
             stack.enter_context(scope.run.tripwire.cleared(config))
             # The tool node gives the tool this very config, whatever the request holds.
             outer = config["configurable"]

@@ -27,7 +27,8 @@ from langgraph.types import StateSnapshot
 from .._errors import Denied, Unguardable
 from .._guard import Guard
 from .._level import Level
-from ._middleware import Graph, agent_of
+from ._introspect import Graph
+from ._middleware import agent_of
 from ._record import Record, Thread
 from ._roots import count_start, no_runs, shared_root
 from ._run import Run
@@ -84,6 +85,7 @@ class GuardedGraph(Runnable[Any, Any]):
         self._graph = graph
         self._saver: BaseCheckpointSaver[Any] = graph.checkpointer
         self._agent = root
+        self._providers = survey.providers
         self._channel = channel
         self._unlabelled = Level(unlabelled)
 
@@ -279,7 +281,15 @@ class GuardedGraph(Runnable[Any, Any]):
             ),
         ) as root:
             recipients = given.get("highwater_recipients") or ()
-            yield Run(self._guard, root, thread, loaded, self._channel, recipients)
+            yield Run(
+                self._guard,
+                root,
+                thread,
+                loaded,
+                self._channel,
+                recipients,
+                self._providers,
+            )
 
     def _thread(self, config: _Config) -> Thread:
         _require_outermost(ensure_config())

@@ -13,13 +13,12 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
 from .._errors import Denied, Unguardable
-from .._guard import Guard
 from ._agent import Agent, ignores_limit
 from ._badge import state_schema
+from ._introspect import Graph
 from ._scope import Scope
 from ._unguardable import hosted_tools, refuse
 
-Graph = CompiledStateGraph[Any, Any, Any, Any]
 Middleware = AgentMiddleware[Any, Any, Any]
 _Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
@@ -41,17 +40,21 @@ def guard_middleware(
         subagents: For each tool that runs agents, by name, the graph or graphs it runs.
         handoffs: For each hand-off tool, by name, the id of the agent that takes over.
     """
-    graphs = {
+    graphs: dict[str, Sequence[object]] = {
         tool: list(given) if isinstance(given, list | tuple) else [given]
         for tool, given in (subagents or {}).items()
     }
-    callees = {
-        tool: callee.id
+    callees: dict[str, Callable[[Mapping[str, Any]], str | None]] = {
+        tool: _always(callee.id)
         for tool, given in graphs.items()
         if len(given) == 1 and (callee := agent_of(given[0]))
     }
     described = Agent(agent, graphs, dict(handoffs or {}), callees)
     return [HighwaterOuter(described), *middleware, HighwaterInner(described)]
+
+
+def _always(agent: str) -> Callable[[object], str]:
+    return lambda _: agent
 
 
 def agent_of(graph: object) -> Agent | None:
@@ -71,35 +74,52 @@ class HighwaterOuter(Middleware):
         self.agent = agent
         self.state_schema = state_schema(agent.id)
 
-    def before_agent(self, state: object, runtime: object) -> None:
+    def before_agent(self, state: Mapping[str, Any], runtime: object) -> None:
         scope = self.agent.scope(get_config())
         scope.run.pull()
-        scope.enter(self.agent.id)
+        self._start(scope, state)
+        scope.run.push()
 
-    async def abefore_agent(self, state: object, runtime: object) -> None:
+    async def abefore_agent(self, state: Mapping[str, Any], runtime: object) -> None:
         scope = self.agent.scope(get_config())
         await scope.run.apull()
-        scope.enter(self.agent.id)
+        self._start(scope, state)
+        await scope.run.apush()
+
+    def _start(self, scope: Scope, state: Mapping[str, Any]) -> None:
+        with scope.failing():
+            session = scope.enter(self.agent.id, get_config())
+            for key, paths in self.agent.preloads.items():
+                for _ in () if state.get(key) else paths:
+                    session.tool("read_file")
 
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
-        self.before_agent(request.state, request.runtime)
         config = get_config()
-        run = self.agent.scope(config).run
-        run.push()
-        with run.tripwire.cleared(config):
-            return handler(request)
+        scope = self.agent.scope(config)
+        scope.run.pull()
+        with scope.failing():
+            scope.enter(self.agent.id, config)
+        scope.run.push()
+        with scope.run.tripwire.cleared(config):
+            response = handler(request)
+        with scope.failing():
+            return response
 
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _Response:
-        await self.abefore_agent(request.state, request.runtime)
         config = get_config()
-        run = self.agent.scope(config).run
-        await run.apush()
-        with run.tripwire.cleared(config):
-            return await handler(request)
+        scope = self.agent.scope(config)
+        await scope.run.apull()
+        with scope.failing():
+            scope.enter(self.agent.id, config)
+        await scope.run.apush()
+        with scope.run.tripwire.cleared(config):
+            response = await handler(request)
+        with scope.failing():
+            return response
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
@@ -107,7 +127,7 @@ class HighwaterOuter(Middleware):
         scope = self.agent.scope(request.runtime.config)
         scope.run.pull()
         try:
-            scope.enter(self.agent.id)
+            scope.enter(self.agent.id, request.runtime.config)
             self.agent.admit(scope, request)
         except Denied as denied:
             return _refusal(request, denied)
@@ -123,7 +143,7 @@ class HighwaterOuter(Middleware):
         scope = self.agent.scope(request.runtime.config)
         await scope.run.apull()
         try:
-            scope.enter(self.agent.id)
+            scope.enter(self.agent.id, request.runtime.config)
             self.agent.admit(scope, request)
         except Denied as denied:
             return _refusal(request, denied)
@@ -150,14 +170,14 @@ class HighwaterInner(Middleware):
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
-        guard = self._check_request(request)
-        return self._check_response(guard, handler(request))
+        scope = self._check_request(request)
+        return self._check_response(scope, handler(request))
 
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _Response:
-        guard = self._check_request(request)
-        return self._check_response(guard, await handler(request))
+        scope = self._check_request(request)
+        return self._check_response(scope, await handler(request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
@@ -171,6 +191,7 @@ class HighwaterInner(Middleware):
                 return result
         except (Denied, Unguardable) as error:
             if ignores_limit(scope, request, error):
+                scope.failure = error
                 raise
             return _refusal(request, error)
         finally:
@@ -190,20 +211,20 @@ class HighwaterInner(Middleware):
                 return result
         except (Denied, Unguardable) as error:
             if ignores_limit(scope, request, error):
+                scope.failure = error
                 raise
             return _refusal(request, error)
         finally:
             await scope.run.apush()
 
-    def _check_request(self, request: _Request) -> Guard:
-        guard = self.agent.scope(get_config()).run.guard
-        settings = request.model_settings
-        refuse(
-            guard, *hosted_tools(self.agent.id, request.model, request.tools, settings)
-        )
-        return guard
+    def _check_request(self, request: _Request) -> Scope:
+        scope = self.agent.scope(get_config())
+        given = request.model, request.tools, request.model_settings
+        with scope.failing():
+            refuse(scope.run.guard, *hosted_tools(self.agent.id, *given))
+        return scope
 
-    def _check_response(self, guard: Guard, response: _Response) -> _Response:
+    def _check_response(self, scope: Scope, response: _Response) -> _Response:
         """Too late to stop a hosted tool, but its unlabelled result goes no further."""
         problems = [
             f"the provider ran the hosted tool {block['name']!r} for {self.agent.id!r}"
@@ -212,7 +233,8 @@ class HighwaterInner(Middleware):
             for block in message.content_blocks
             if block["type"] == "server_tool_call"
         ]
-        refuse(guard, *problems)
+        with scope.failing():
+            refuse(scope.run.guard, *problems)
         return response
 
 

@@ -8,6 +8,7 @@ only the row of its own level and a read takes the highest, so no race lowers it
 
 from __future__ import annotations
 
+import asyncio
 import json
 import uuid
 from collections.abc import Iterable, Mapping
@@ -39,7 +40,11 @@ class Record(NamedTuple):
 
 
 class Thread:
-    """One thread of a checkpointer, as one user sees it."""
+    """One thread of a checkpointer, as one user sees it.
+
+    Asynchronous queries are shielded. An anyio scope, as in Starlette, cancels its task
+    again at every await, and psycopg closes a connection whose query is cancelled twice.
+    """
 
     def __init__(
         self, saver: BaseCheckpointSaver[Any], thread_id: str, user: str
@@ -53,7 +58,10 @@ class Thread:
         return self._highest(self._saver.list(self._records))
 
     async def aread(self) -> Record | None:
-        return self._highest([row async for row in self._saver.alist(self._records)])
+        return self._highest(await asyncio.shield(self._arows()))
+
+    async def _arows(self) -> list[CheckpointTuple]:
+        return [row async for row in self._saver.alist(self._records)]
 
     def load(self, unlabelled: Level) -> Record | None:
         """`read`, but history that has no record counts as `unlabelled`."""
@@ -65,7 +73,9 @@ class Thread:
 
     async def aload(self, unlabelled: Level) -> Record | None:
         record = await self.aread()
-        if record or not await self._saver.aget_tuple(self._namespace("")):
+        if record or not await asyncio.shield(
+            self._saver.aget_tuple(self._namespace(""))
+        ):
             return record
         return await self.aread() or Record(self.user, unlabelled, {})
 
@@ -73,7 +83,7 @@ class Thread:
         self._saver.put(self._records, *_row(record), {})
 
     async def awrite(self, record: Record) -> None:
-        await self._saver.aput(self._records, *_row(record), {})
+        await asyncio.shield(self._saver.aput(self._records, *_row(record), {}))
 
     def _namespace(self, name: str) -> RunnableConfig:
         return {"configurable": {"thread_id": self.id, "checkpoint_ns": name}}

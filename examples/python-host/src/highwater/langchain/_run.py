@@ -12,6 +12,7 @@ from .._guard import Guard
 from .._level import Level
 from .._recipients import listed
 from .._session import Session
+from ._providers import Providers
 from ._record import Record, Thread
 from ._tripwire import Tripwire
 
@@ -27,11 +28,13 @@ class Run:
         loaded: Record | None,
         channel: str,
         recipients: Sequence[str],
+        providers: Providers,
     ) -> None:
         self.guard = guard
         self.root = root
         self.thread = thread
         self.tripwire = Tripwire(guard)
+        self.providers = Providers(providers)
         self.routes = {k: dict(v) for k, v in loaded.routes.items()} if loaded else {}
         # What other runs have read on this thread since this one began.
         self.elsewhere = Level.PUBLIC

@@ -13,6 +13,7 @@ from .._errors import Denied, Unguardable
 from .._level import Level
 from .._session import Session
 from ._badge import agent_at
+from ._branches import Branch, apart
 from ._nesting import Nesting
 from ._roots import overlapped
 from ._run import Run
@@ -51,12 +52,17 @@ class Scope:
         self.told_of_limit: dict[str, int] = {}
         # The calls of subagent tools that have got past all other middleware.
         self.delegated: set[tuple[str, str | None]] = set()
+        # The tool calls whose middleware has had a session, or the tool's own result.
+        self.informed: set[str] = set()
+        # The refusal that ends this scope, even if other code catches it.
+        self.failure: Denied | Unguardable | None = None
         self.nesting = Nesting()
         self.lock = threading.RLock()
         self._name = name
         self._task = task
         self._plain_tool = plain_tool
         self._sessions: dict[Path, Session] = {(): base}
+        self._branches: dict[tuple[Branch, str], Session] = {}
         self._routes = run.routes.setdefault(name, {})
         self._handed_back: dict[str, Path] = {}
         # A tool's caller does not share the state unless code in the tool acts for it.
@@ -93,13 +99,27 @@ class Scope:
             self._ended = True
             if self._name and not (kind and self._routes):  # Else it may be resumed.
                 self.run.routes.pop(self._name, None)
+            sessions = [*self._branches.values(), *self._take_beneath(())]
             try:
-                self._complete_beneath(())
+                _complete_all(sessions)
             except Denied as denied:
-                if kind is None or issubclass(kind, Exception):
-                    raise denied from None
+                self.failure = denied
+            if self.failure and (kind is None or issubclass(kind, Exception)):
+                raise self.failure from None
 
-    def enter(self, agent: str) -> Session:
+    @contextmanager
+    def failing(self) -> Iterator[None]:
+        """Makes a refusal in the block last, whatever retries it or stands in for it."""
+        if self.failure:
+            raise self.failure
+        try:
+            yield
+        except (Denied, Unguardable) as error:
+            self.failure = self.failure or error
+        if self.failure:
+            raise self.failure
+
+    def enter(self, agent: str, config: RunnableConfig) -> Session:
         """The agent's session, which has now seen all that the shared state may hold."""
         if self._plain_tool:
             refuse(
@@ -110,19 +130,30 @@ class Scope:
         with self.lock:
             if returning := self._handed_back.pop(agent, None):
                 self._return_to(agent, returning)
-            return self._share(self._path(agent))
+            self.run.has_acted = True
+            session = self.session(agent, config)
+            session.observe(self._shared_taint(self._branch(agent, config)))
+            return session
 
     def enter_acting(self, config: RunnableConfig) -> Session:
         """The agent's session in its middleware; in a tool or a plain node, the base."""
         if task_of(config) != self._name and (agent := agent_at(config)):
-            return self.enter(agent)
+            self.informed.add(task_of(config))
+            return self.enter(agent, config)
         with self.lock:
-            self._base_shares = True
-            return self._share(())
+            self._base_shares = self.run.has_acted = True
+            self._sessions[()].observe(self._shared_taint())
+            return self._sessions[()]
 
-    def session(self, agent: str) -> Session:
+    def session(self, agent: str, config: RunnableConfig) -> Session:
         with self.lock:
-            return self._open(self._path(agent))
+            if not (branch := self._branch(agent, config)):
+                return self._open(self._path(agent))
+            if self._ended or (branch, agent) not in self._branches:
+                taint = self._shared_taint(branch)
+                invoked = self._sessions[()].invoke(agent, self._task, taint)
+                self._branches[branch, agent] = invoked
+            return self._branches[branch, agent]
 
     @contextmanager
     def handing_off(self, giver: str, receiver: str, task: str) -> Iterator[None]:
@@ -148,7 +179,13 @@ class Scope:
     def _path(self, agent: str) -> Path:
         return () if self._is_root(agent) else tuple(self._routes.get(agent, [agent]))
 
-    def _shared_taint(self) -> Level:
+    def _branch(self, agent: str, config: RunnableConfig) -> Branch:
+        """The root agent has one session, and so has the receiver of a hand-off."""
+        if self._is_root(agent) or agent in self._routes:
+            return ()
+        return self.run.tripwire.branches.above(task_of(config), self._name)
+
+    def _shared_taint(self, branch: Branch = ()) -> Level:
         if self._ended:
             raise Denied("unknown_session", "the call that began this work has ended")
         sharing = [s for path, s in self._sessions.items() if path or self._base_shares]
@@ -156,13 +193,8 @@ class Scope:
         if self._remembers or overlapped(self.run.guard, self.run.thread.id):
             # The checkpoint that was loaded may be one that another call has written.
             self._seen = max(self._seen, self.run.root.conversation_taint)
-        return self._seen
-
-    def _share(self, path: Path) -> Session:
-        self.run.has_acted = True
-        session = self._open(path)
-        session.observe(self._shared_taint())
-        return session
+        near = (s for (b, _), s in self._branches.items() if not apart(b, branch))
+        return max([self._seen, *(session.taint for session in near)])
 
     def _open(self, path: Path, task: str = "") -> Session:
         """Invokes each agent on the path that has no session, as after a resume."""
@@ -182,19 +214,21 @@ class Scope:
     def _complete(self, path: Path) -> None:
         if path in self._sessions:
             self._shared_taint()
-            try:
-                self._complete_beneath(path)
-            finally:
-                self._sessions.pop(path).complete()
+            _complete_all([*self._take_beneath(path), self._sessions.pop(path)])
 
-    def _complete_beneath(self, top: Path) -> None:
-        """Completes every session, deepest first, and then raises the first denial."""
+    def _take_beneath(self, top: Path) -> list[Session]:
+        """Removes the sessions beneath one, and returns them deepest first."""
         beneath = [p for p in self._sessions if p != top and p[: len(top)] == top]
-        denials = []
-        for path in sorted(beneath, key=len, reverse=True):
-            try:
-                self._sessions.pop(path).complete()
-            except Denied as denied:
-                denials.append(denied)
-        if denials:
-            raise denials[0]
+        return [self._sessions.pop(p) for p in sorted(beneath, key=len, reverse=True)]
+
+
+def _complete_all(sessions: list[Session]) -> None:
+    """Completes every session, and then raises the first denial."""
+    denials = []
+    for session in sessions:
+        try:
+            session.complete()
+        except Denied as denied:
+            denials.append(denied)
+    if denials:
+        raise denials[0]

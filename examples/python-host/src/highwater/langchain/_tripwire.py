@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 
 from .._guard import Guard
+from ._badge import is_unguarded_agent
+from ._branches import Branches
 from ._unguardable import refuse
 
 _TASK = "langgraph_checkpoint_ns"
@@ -27,18 +29,25 @@ class Tripwire(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self, guard: Guard) -> None:
+        self.branches = Branches()
         self._guard = guard
         self._cleared: list[str] = []
 
     @contextmanager
     def cleared(self, config: RunnableConfig) -> Iterator[None]:
-        """Lets the running node, but no graph nested in it, use tools and models."""
+        """Lets the running node, but no graph nested in it, use tools."""
         task = task_of(config)
         self._cleared.append(task)
         try:
             yield
         finally:
             self._cleared.remove(task)
+
+    def on_chain_start(
+        self, *_: object, metadata: Mapping[str, Any] | None = None, **kwargs: Any
+    ) -> None:
+        if metadata and _TASK in metadata:
+            self.branches.note(metadata[_TASK], metadata)
 
     def on_tool_start(
         self,
@@ -61,8 +70,8 @@ class Tripwire(BaseCallbackHandler):
         **kwargs: Any,
     ) -> None:
         metadata = metadata or {}
-        task = metadata.get(_TASK, "")
-        in_nested_agent = metadata.get("langgraph_node") == "model" and "|" in task
-        if in_nested_agent and task not in self._cleared:
+        nested = "|" in metadata.get(_TASK, "")
+        calls_model = metadata.get("langgraph_node") == "model"
+        if nested and calls_model and is_unguarded_agent(ensure_config()):
             name = metadata.get("lc_agent_name", "without a name")
             refuse(self._guard, f"an agent ({name}) ran without guard_middleware")

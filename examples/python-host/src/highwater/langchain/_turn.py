@@ -2,52 +2,45 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
-from .._guard import Guard
 from .._session import Session
+
+
+class Call(NamedTuple):
+    id: str | None
+    name: str
+    recipients: list[str]
+    arguments: str
 
 
 class Turn:
     """Judges a turn's calls together, since the model wrote them before any result."""
 
-    def __init__(
-        self,
-        guard: Guard,
-        session: Session,
-        step: int,
-        messages: Sequence[AnyMessage],
-        in_policy: Callable[[str], bool],
-    ) -> None:
+    def __init__(self, session: Session, step: int, calls: Sequence[Call]) -> None:
         self.step = step
-        self._guard = guard
         self._session = session
-        # Copied, so that a call whose arguments are later changed in place is a new one.
-        self._calls = [
-            copy.deepcopy(call)
-            for call in _pending(messages)
-            if in_policy(call["name"])
-        ]
-        self._verdicts = session.batch(
-            (call["name"], guard.recipients(call["name"], call["args"]))
-            for call in self._calls
-        )
+        self._calls = calls
+        self._verdicts = session.batch((call.name, call.recipients) for call in calls)
 
-    def require(self, call: ToolCall) -> None:
-        """Raises the call's denial. One that the model did not write is judged now."""
+    def require(self, call: Call, informed: bool) -> None:
+        """Raises the call's denial.
+
+        A changed call is judged anew if it differs in what the policy reads, or may be
+        `informed` by data that came after the turn.
+        """
         for judged, denied in zip(self._calls, self._verdicts, strict=True):
-            if (judged["name"], judged["args"]) == (call["name"], call["args"]):
+            if judged == call or (judged[:3] == call[:3] and not informed):
                 if denied:
                     raise denied
                 return
-        recipients = self._guard.recipients(call["name"], call["args"])
-        self._session.tool(call["name"], recipients)
+        self._session.tool(call.name, call.recipients)
 
 
-def _pending(messages: Sequence[AnyMessage]) -> list[ToolCall]:
+def pending(messages: Sequence[AnyMessage]) -> list[ToolCall]:
     answered = set()
     for message in reversed(messages):
         if isinstance(message, AIMessage):

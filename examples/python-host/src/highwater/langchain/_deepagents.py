@@ -1,0 +1,118 @@
+"""Brings what Deep Agents adds to an agent inside the guard.
+
+`create_deep_agent` puts its own middleware on both sides of the caller's, and builds
+its subagents without the caller's. It has no hook to change either, so the tool node of
+the compiled agent is changed in place, once, when a GuardedGraph first meets it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+from deepagents.backends import CompositeBackend, StateBackend
+from deepagents.middleware.filesystem import FilesystemMiddleware
+from deepagents.middleware.memory import MemoryMiddleware
+from deepagents.middleware.skills import SkillsMiddleware
+from deepagents.middleware.subagents import SubAgentMiddleware
+from deepagents.middleware.summarization import SummarizationMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langgraph.prebuilt import ToolNode
+
+from ._agent import Agent
+from ._introspect import graphs_in, middleware_of, wrappers
+from ._middleware import HighwaterInner, HighwaterOuter, agent_of, guard_middleware
+
+_ARTIFACTS = ("large_tool_results", "conversation_history", "blobs")
+_ADOPTED = "highwater_adopted"
+
+
+def adopt(agent: Agent, node: ToolNode, middleware: Sequence[object]) -> Iterator[str]:
+    """Guards the agent's built-in parts, and describes those that it cannot."""
+    if not hasattr(node, _ADOPTED):
+        setattr(node, _ADOPTED, True)
+        node._wrap_tool_call = _enclose([*wrappers(node._wrap_tool_call)])
+        node._awrap_tool_call = _enclose([*wrappers(node._awrap_tool_call)])
+        for each in middleware:
+            if isinstance(each, SubAgentMiddleware):
+                _guard_subagents(agent, node, each)
+            elif isinstance(each, MemoryMiddleware):
+                agent.preloads["memory_contents"] = each.sources
+            elif isinstance(each, SkillsMiddleware):
+                agent.preloads["skills_metadata"] = each.sources
+    backends = [m.backend for m in middleware if isinstance(m, FilesystemMiddleware)]
+    backends += [
+        m._backend for m in middleware if isinstance(m, SummarizationMiddleware)
+    ]
+    if not all(map(_keeps_artifacts_in_thread, backends)):
+        yield (
+            f"agent {agent.id!r} would write long results and old messages to a backend "
+            "that other threads can read: use backend=CompositeBackend(backend, "
+            '{"/artifacts/": StateBackend()}, artifacts_root="/artifacts")'
+        )
+
+
+def _keeps_artifacts_in_thread(backend: object) -> bool:
+    if not isinstance(backend, CompositeBackend):
+        return isinstance(backend, StateBackend)
+    for name in _ARTIFACTS:
+        folder = f"{backend.artifacts_root.rstrip('/')}/{name}/"
+        routes = [(path.rstrip("/") + "/", to) for path, to in backend.sorted_routes]
+        above = (to for path, to in routes if folder.startswith(path))
+        beneath = (to for path, to in routes if path.startswith(folder))
+        holders = [next(above, backend.default), *beneath]
+        if not all(isinstance(holder, StateBackend) for holder in holders):
+            return False
+    return True
+
+
+def _enclose(hooks: list[Any]) -> Any:
+    """The same tool hooks, with the guard's pair moved to the ends."""
+    places: dict[type, int] = {HighwaterOuter: -1, HighwaterInner: 1}
+    if type(middleware_of(hooks[0])) is HumanInTheLoopMiddleware:
+        places[HumanInTheLoopMiddleware] = -2
+    hooks.sort(key=lambda hook: places.get(type(middleware_of(hook)), 0))
+    return reduce(_compose, hooks)
+
+
+def _compose(outer: Callable[..., Any], inner: Callable[..., Any]) -> Any:
+    return lambda request, run: outer(request, lambda changed: inner(changed, run))
+
+
+def _guard_subagents(agent: Agent, node: ToolNode, built: SubAgentMiddleware) -> None:
+    specs: list[Any] = list(built._subagents)
+    compiled = {spec["name"]: spec["runnable"] for spec in specs if "runnable" in spec}
+    callees = {name: a.id for name, g in compiled.items() if (a := agent_of(g))}
+    for index, spec in enumerate(specs):
+        if "runnable" not in spec:
+            specs[index] = _guarded(agent, spec)
+            callees[spec["name"]] = specs[index]["middleware"][0].agent.id
+    [task] = SubAgentMiddleware(
+        backend=built._backend,
+        subagents=specs,
+        task_description=built._task_description,
+        private_state_keys=built.private_state_keys,
+        state_schema=built._state_schema,
+    ).tools
+    node.tools_by_name[task.name] = task
+    agent.subagents[task.name] = [*compiled.values(), *graphs_in(task)]
+    agent.callees[task.name] = lambda given: callees.get(
+        str(given.get("subagent_type"))
+    )
+
+
+def _guarded(caller: Agent, spec: dict[str, Any]) -> dict[str, Any]:
+    """The spec, as the agent of its own `guard_middleware`, or else of its name."""
+    pair, others = [], []
+    for each in spec.get("middleware", ()):
+        if not isinstance(each, HighwaterOuter | HighwaterInner):
+            others.append(each)
+        elif each.agent is not caller:  # A fork inherits its caller's.
+            pair.append(each)
+    outer, inner = pair or guard_middleware(spec["name"])
+    if spec.get("mode") == "fork":  # It has a `task` tool, which always declines.
+        outer.agent.subagents["task"] = []  # type: ignore[attr-defined]
+    if reviewed := spec.get("interrupt_on"):
+        others.append(HumanInTheLoopMiddleware(reviewed))
+    return {**spec, "middleware": [outer, *others, inner], "interrupt_on": None}
