@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from .. import Guard, Level
 from . import stored
 from .arguments import Schema, missing_paths
-from .providers import Providers
+from .providers import Provider, Providers
 from .refusal import refuse
 from .subagents import UNLIMITED, Subagent
 
@@ -50,10 +50,14 @@ class App:
         for agent in self.subagents.keys() - ids.values():
             yield f"`subagents` limits {agent!r}, which is the id of no agent of the app"
 
-    def tool_problems(self, agent: str, tool: str, schema: Schema) -> Iterator[str]:
-        if not self.guard.has_tool(tool):
+    def tool_problems(
+        self, agent: str, provider: Provider, tool: str, schema: Schema
+    ) -> Iterator[str]:
+        entry = self.providers.entry(provider, tool)
+        if not self.guard.has_tool(entry):
             yield f"tool {tool!r} of agent {agent!r} is not in the policy"
-        yield from missing_paths(self.guard, tool, schema)
+        yield from self.providers.claim(provider, tool)
+        yield from missing_paths(self.guard, entry, schema)
 
     def unlabelled_history(self, what: str) -> stored.Stored:
         """History that came with no label. Nothing missing means clean."""

@@ -10,6 +10,8 @@ from .. import Guard
 
 Schema = Mapping[str, Any]
 
+_ALTERNATIVES = ("anyOf", "oneOf", "allOf")
+
 
 def to_json(arguments: Mapping[str, object]) -> str:
     """JSON text of validated arguments. What has none becomes text that is no object."""
@@ -19,9 +21,52 @@ def to_json(arguments: Mapping[str, object]) -> str:
         return "null"
 
 
+def are_read(guard: Guard, tool: str) -> bool:
+    """Whether the verdict on a call of the tool can depend on its arguments."""
+    return guard.has_tool(tool) and bool(guard.argument_paths(tool))
+
+
+def by_schema(tool: str, text: str, schema: Schema) -> tuple[str, list[str]]:
+    """Arguments that only the tool validates, with the defaults that its schema shows.
+
+    Also returns a problem for each key that it may read in a way that nobody can see:
+    one that is given twice, or that the schema lacks and so may be an alias.
+    """
+    problems = []
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            problems.append(f"a call of tool {tool!r} gives an argument twice")
+        return found
+
+    def fill(value: Any, node: Any) -> None:
+        shapes = list(_shapes(schema, node))
+        if isinstance(value, list):
+            for item in value:
+                fill(item, {"anyOf": [s["items"] for s in shapes if "items" in s]})
+        elif isinstance(value, dict):
+            listed = [pair for s in shapes for pair in s.get("properties", {}).items()]
+            is_open = any(s.get("additionalProperties") for s in shapes) or not listed
+            if not is_open and value.keys() - dict(listed).keys():
+                problems.append(f"a call of tool {tool!r} has an undeclared argument")
+            for name, inner in listed:
+                if name in value:
+                    fill(value[name], inner)
+                elif isinstance(inner, Mapping) and "default" in inner:
+                    value[name] = inner["default"]
+
+    try:
+        parsed = json.loads(text, object_pairs_hook=unique)
+        fill(parsed, schema)
+    except (RecursionError, ValueError):
+        return "null", []
+    return to_json(parsed), problems
+
+
 def read_alike(guard: Guard, tool: str, one: str, other: str) -> bool:
     """Whether two calls differ only in arguments that the tool's entry does not read."""
-    read = {_fold(path.partition(".")[0]) for path in guard.argument_paths(tool)}
+    paths = guard.argument_paths(tool) if guard.has_tool(tool) else ()
+    read = {_fold(path.partition(".")[0]) for path in paths}
 
     def view(text: str) -> str:
         pairs = json.loads(text, object_pairs_hook=tuple, parse_float=lambda n: [n])
@@ -41,7 +86,7 @@ def missing_paths(guard: Guard, tool: str, schema: Schema) -> Iterator[str]:
     Such a policy would judge an argument that never comes, and miss the one that does.
     """
     for path in guard.argument_paths(tool) if guard.has_tool(tool) else ():
-        if not _has(schema, schema, path.split("."), frozenset()):
+        if not _has(schema, schema, path.split(".")):
             names = ", ".join(schema.get("properties", ())) or "nothing"
             yield (
                 f"the policy reads the argument {path!r} of tool {tool!r},"
@@ -49,32 +94,43 @@ def missing_paths(guard: Guard, tool: str, schema: Schema) -> Iterator[str]:
             )
 
 
-def _has(root: Schema, node: Any, path: Sequence[str], seen: frozenset[str]) -> bool:
+def _has(root: Schema, node: Any, path: Sequence[str]) -> bool:
     """Whether a value of the schema `node` can hold the path. One that says nothing can."""
-    if not path or not isinstance(node, Mapping):
+    if not path or node is True:
         return node is not False
-    if (reference := node.get("$ref")) is not None:
-        target: Any = root
-        for key in reference.split("/")[1:]:
-            target = target.get(key, {})
-        return reference not in seen and _has(root, target, path, seen | {reference})
-    inner = [
-        n
-        for key in ("anyOf", "oneOf", "allOf", "prefixItems")
-        for n in node.get(key, ())
-    ]
-    if "items" in node:
-        inner.append(node["items"])
-    if any(_has(root, each, path, seen) for each in inner):
-        return True
-    properties = node.get("properties", {})
-    named = [n for name, n in properties.items() if _fold(name) == _fold(path[0])]
-    # Validators drop the keys that a list of properties leaves out.
-    rest = node.get("additionalProperties", "properties" not in node and not inner)
-    kinds = node.get("type", ["object"])
-    return ("object" in kinds or "array" in kinds) and any(
-        _has(root, each, path[1:], frozenset()) for each in named or [rest]
-    )
+    for shape in _shapes(root, node, through=(*_ALTERNATIVES, "items", "prefixItems")):
+        properties = shape.get("properties", {})
+        named = [n for name, n in properties.items() if _fold(name) == _fold(path[0])]
+        refers = shape.keys() & {*_ALTERNATIVES, "items", "prefixItems", "$ref"}
+        # Validators drop the keys that a list of properties leaves out.
+        rest = shape.get("additionalProperties", not ("properties" in shape or refers))
+        kinds = shape.get("type", "object")
+        if ("object" in kinds or "array" in kinds) and any(
+            _has(root, inner, path[1:]) for inner in named or [rest]
+        ):
+            return True
+    return False
+
+
+def _shapes(
+    root: Schema, node: Any, through: Sequence[str] = _ALTERNATIVES
+) -> Iterator[Schema]:
+    """A schema and each that it refers to or offers as an alternative."""
+    waiting, seen = [node], set()
+    while waiting:
+        shape = waiting.pop()
+        if not isinstance(shape, Mapping) or id(shape) in seen:
+            continue
+        seen.add(id(shape))
+        yield shape
+        if "$ref" in shape:
+            target: Any = root
+            for key in shape["$ref"].split("/")[1:]:
+                target = target.get(key) if isinstance(target, Mapping) else None
+            waiting.append(target)
+        for key in through:
+            inner = shape.get(key, [])
+            waiting += inner if isinstance(inner, list) else [inner]
 
 
 def _plain(value: Any) -> Any:

@@ -46,8 +46,8 @@ class Frame:
         self.ended = False
         self.stop = Stop(app.guard)
         self.turn = Turn(app.guard, session)
-        self.notes: dict[str, Any] = {}
-        """Whatever the adapter keeps for this frame."""
+        self.offered: Mapping[str, Any] = {}
+        """The framework's tools that the model was last offered, by name."""
         self._recipients = recipients
         self._scope = scope
         self._stack = [session]
@@ -95,6 +95,17 @@ class Frame:
         for callee in self._callees.values():
             if isinstance(callee, Frame) and callee.interrupted:
                 yield from callee.pending()
+
+    def answered(
+        self, shown: Iterable[Mapping[str, Any]], approvals: Sequence[Approval]
+    ) -> set[tuple[str, str]]:
+        """After `resume`, the agent and id of each call that waits no longer.
+
+        One whose ticket has changed since it was `shown` needs approval again.
+        """
+        tickets = {approval.ticket for approval in approvals}
+        offered = {(c["agent"], c["call_id"]) for c in shown if c["ticket"] in tickets}
+        return offered - {(c["agent"], c["call_id"]) for c in self.pending()}
 
     async def delegate(self, call: Call, run: Callable[[Frame], Awaitable[Any]]) -> Any:
         """Runs a callee in its frame. A denial replaces its result, and its error too."""

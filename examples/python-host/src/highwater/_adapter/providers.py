@@ -1,8 +1,18 @@
 """Binds each tool of the policy to whoever provides it."""
 
+from typing import NamedTuple
+
 from .. import Guard
 
-APP = ""
+
+class Provider(NamedTuple):
+    """A server of tools. `address` tells apart two that have the same name."""
+
+    name: str
+    address: str = ""
+
+
+APP = Provider("")
 """The provider of the app's own functions."""
 
 
@@ -11,27 +21,31 @@ class Providers:
 
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
-        self._owners: dict[str, str] = {}
+        self._offers: dict[str, dict[Provider, None]] = {}
 
-    def entry(self, provider: str, tool: str) -> str:
+    def entry(self, provider: Provider, tool: str) -> str:
         """The tool's name in the policy: `provider.tool` if that is listed."""
-        qualified = f"{provider}.{tool}"
-        return qualified if provider and self._guard.has_tool(qualified) else tool
+        qualified = f"{provider.name}.{tool}"
+        return (
+            qualified if provider != APP and self._guard.has_tool(qualified) else tool
+        )
 
-    def claim(self, provider: str, tool: str) -> list[str]:
-        """Notes who offers a tool. Returns a problem if another has its entry."""
+    def claim(self, provider: Provider, tool: str) -> list[str]:
+        """Notes who offers a tool, and returns a problem if its entry may be another's.
+
+        The app's own function keeps an entry. Of two servers, neither does.
+        """
         entry = self.entry(provider, tool)
         if not self._guard.has_tool(entry):
             return []
-        owner = self._owners.setdefault(entry, provider)
-        if owner == provider:
+        offers = self._offers.setdefault(entry, {})
+        offers[provider] = None
+        if provider == APP or len(offers) == 1:
             return []
-        both = " and ".join(
-            repr(name) if name else "the app" for name in (owner, provider)
-        )
+        names = " and ".join(repr(each.name or "the app") for each in list(offers))
         return [
             (
-                f"{both} both offer the tool {entry!r}: list a server's tool in the"
-                f" policy under the server's name, as '{provider or owner}.{tool}'"
+                f"{names} each offer the tool {entry!r}: give each server a name of its"
+                f" own, and list its tool in the policy as '{provider.name}.{tool}'"
             )
         ]

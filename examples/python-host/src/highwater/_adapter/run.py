@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 from .. import Approval, Denied, Label, Level
@@ -29,13 +29,13 @@ class Options:
     approvals: Sequence[Approval] = ()
 
     @classmethod
-    def take(cls, options: dict[str, Any]) -> Self:
+    def take(cls, user: str, conversation: str, options: dict[str, Any]) -> Self:
         """Removes ours from a framework's options. A string is a list of one."""
-        ours = {f.name: options.pop(f.name) for f in fields(cls) if f.name in options}
-        for name in ours.keys() - {"user", "conversation", "taint"}:
-            value = ours[name]
-            ours[name] = [value] if isinstance(value, str) else list(value)
-        return cls(**ours)
+        lists: dict[str, Any] = {}
+        for name in ("recipients", "scope", "vouch", "approvals"):
+            value = options.pop(name, None) or ()
+            lists[name] = [value] if isinstance(value, str) else list(value)
+        return cls(user, conversation, options.pop("taint", Level.PUBLIC), **lists)
 
 
 @asynccontextmanager
