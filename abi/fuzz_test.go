@@ -241,7 +241,7 @@ func FuzzRequest(f *testing.F) {
 		}
 		restored(m.Snapshot()[4:])
 		request, sayable := libraryRead(message)
-		if !sayable && m.request.spec.name == "parse" {
+		if !sayable && m.request.operation.name == "parse" {
 			return // it reads a number as a name, as a map's key too
 		}
 		if !sayable {

@@ -3,6 +3,8 @@ package abi
 import (
 	"bytes"
 	"strconv"
+
+	"highwater.example/highwater/policy"
 )
 
 // These read what people write in files, for the parse operation. They are
@@ -59,6 +61,16 @@ func (r *reader) timestamp() string {
 		return string(text[:date]) + "T" + string(text[date+1:])
 	}
 	return string(text)
+}
+
+// moment reads a time as Unix milliseconds. A bare date is refused: it could mean the start of that day or its end.
+func (r *reader) moment() int64 {
+	text := trim(r.text(maxName))
+	ms, ok := policy.ParseTime(string(bytes.Replace(text, []byte(" "), []byte("T"), 1)))
+	if !ok || ms < 0 {
+		r.fail(strconv.Quote(string(text)) + " is not an RFC 3339 time from 1970 on; give the year first, the time of day and the zone, as in 2027-01-15T00:00:00Z")
+	}
+	return ms
 }
 
 // recase trims a word and turns its ASCII letters from one case to the other,

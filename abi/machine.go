@@ -16,7 +16,7 @@ const (
 	// Version is the ABI's. It changes only if old hosts would break.
 	Version = 1
 	// Release is the product's version.
-	Release = "0.1.0"
+	Release = "0.2.0"
 	// MaxRequest is the size limit of a request, in bytes.
 	MaxRequest = 8 << 20
 	// MaxSnapshot is the size limit of a snapshot, in bytes.
@@ -47,7 +47,7 @@ type Machine struct {
 	request request
 	quick   policy.Request
 	out     writer
-	allows  allowFrames
+	pieces  [][]byte // the requests of a load that is not yet whole
 }
 
 // NewMachine returns a machine with blank state.
@@ -55,43 +55,21 @@ func NewMachine() *Machine { return &Machine{guard: policy.NewGuard(encodeEnvelo
 
 // Call handles one request.
 func (m *Machine) Call(message []byte) []byte {
-	r := &m.quick
-	if !readQuickly(message, r) {
-		if frame := m.read(message); frame != nil {
-			return frame
-		}
-		r = &m.request.Request
-	}
-	d := m.guard.Decide(r)
-	if !d.Allow || d.Session == 0 || d.Depth > maxPlainDepth {
-		m.begin()
-		m.out.decision(d)
-		return m.frame()
-	}
-	allow := m.allows.frame(d)
-	if d.Details == nil {
-		return allow
-	}
-	m.begin()
-	m.out.b = append(m.out.b, allow[4:]...)
-	object{&m.out, 4}.details(d.Details)
-	return m.frame()
-}
-
-// read decodes any request, and answers it unless it is one for the guard.
-func (m *Machine) read(message []byte) (frame []byte) {
 	if len(message) > MaxRequest {
 		return m.Refuse(len(message))
 	}
-	r := &m.request
-	fault := r.decode(message)
-	if fault == nil && r.spec.local == nil {
-		return nil
+	if m.begin(); readQuickly(message, &m.quick) {
+		m.out.decision(m.guard.Decide(&m.quick))
+		return m.frame()
 	}
-	if m.begin(); fault != nil {
+	r := &m.request
+	switch fault := r.decode(message); {
+	case fault != nil:
 		m.out.verdict(fault)
-	} else {
-		r.spec.local(r, &m.out)
+	case r.operation.local != nil:
+		r.operation.local(m, r)
+	default:
+		m.out.decision(m.guard.Decide(&r.Request))
 	}
 	return m.frame()
 }

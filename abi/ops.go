@@ -1,107 +1,114 @@
 package abi
 
-import (
-	"encoding/base64"
-	"math/bits"
+import "highwater.example/highwater/policy"
 
-	"highwater.example/highwater/policy"
-)
+// This file is the table of the ABI's operations and fields. A new field is one
+// row of fields, and its name in the operations that take it. Hosts learn the
+// table from the version operation.
 
-// fieldSet is a set of a request's fields.
-type fieldSet uint32
-
+// What a host does with an operation, beside carrying it.
 const (
-	fOp fieldSet = 1 << iota
-	fNow
-	fExplain
-	fAudit
-	fSession
-	fTo
-	fAgent
-	fUser
-	fStoredUser
-	fConversation
-	fTask
-	fTaint
-	fLevel
-	fWithhold
-	fTool
-	fChannel
-	fRecipients
-	fCalls
-	fPolicy
-	fCertificate
-	fThrough
-	fKey
-	fID
-	fDigest
-	fEnvelope
-	fReceipt
-	fFinal
-	fDurable
+	logged = 1 << iota // it goes to the audit log
+	owed               // it is sent again after a trap: the data has arrived, or the restriction was meant
 )
 
-var fieldNames = [...]string{
-	"op", "now", "explain", "audit", "session", "to", "agent", "user", "stored_user", "conversation",
-	"task", "taint", "level", "withhold", "tool", "channel", "recipients", "calls", "policy",
-	"certificate", "through", "key", "id", "digest", "envelope", "receipt", "final", "durable",
+// In a list of fields, "?" marks an optional one, and "|" a choice of exactly one.
+const (
+	everyRequest = "op now explain? audit? observe_only? "
+	oneCall      = "tool recipients? arguments? digest? call_id? defer? approved? refused? omitted?"
+	givenLabel   = " taint? label? older_taint?"
+)
+
+var operations = [...]operation{
+	{name: "configure", rule: policy.OpConfigure, host: logged | owed, takes: "policy"},
+	{name: "register", rule: policy.OpRegister, host: logged | owed, takes: "certificate"},
+	{name: "revoke", rule: policy.OpRevoke, host: logged | owed, takes: "agent through?"},
+	{name: "load", rule: policy.OpLoad, host: logged | owed, takes: "policy? certificates? revocations? more?", local: (*Machine).load},
+
+	{name: "open", rule: policy.OpOpen, host: logged, takes: "agent user conversation task? stored_user? scope? unlabelled?" + givenLabel},
+	{name: "reset", rule: policy.OpReset, host: logged, takes: "session user"},
+	{name: "close", rule: policy.OpClose, host: logged, takes: "session"},
+	{name: "vouch", rule: policy.OpVouch, host: logged, takes: "session recipients level compartments?"},
+
+	{name: "invoke", rule: policy.OpInvoke, host: logged, takes: "session agent task? tools? choices?" + givenLabel},
+	{name: "complete", rule: policy.OpComplete, host: logged | owed, takes: "session choice?"},
+	{name: "message", rule: policy.OpMessage, host: logged, takes: "session to"},
+	{name: "tool", rule: policy.OpTool, host: logged, takes: "session " + oneCall},
+	{name: "batch", rule: policy.OpBatch, host: logged, takes: "session calls defer?"},
+	{name: "observe", rule: policy.OpObserve, host: logged | owed, takes: "session level|label withhold?"},
+	{name: "output", rule: policy.OpOutput, host: logged, takes: "session channel recipients? digest? call_id? approved?"},
+
+	{name: "send", rule: policy.OpSend, host: logged, takes: "session agent key id digest task? tools? count_invocations?"},
+	{name: "accept", rule: policy.OpAccept, host: logged, takes: "agent key digest envelope? task? durable?" + givenLabel},
+	{name: "answer", rule: policy.OpAnswer, host: logged, takes: "session key digest final?"},
+	{name: "receive", rule: policy.OpReceive, host: logged | owed, takes: "session digest receipt? final?"},
+
+	{name: "status", rule: policy.OpStatus, takes: "session"},
+	{name: "chain", rule: policy.OpChain, takes: "session"},
+	{name: "lookup", rule: policy.OpLookup, takes: "tool|channel|agent"},
+	{name: "recipients", rule: policy.OpRecipients, takes: "tool arguments"},
+	{name: "conversations", rule: policy.OpConversations},
+	{name: "join", rule: policy.OpJoin, takes: "labels? older_taint? scope?"},
+	{name: "mentions", takes: "text", local: (*Machine).mentions},
+	{name: "parse", takes: "policy|certificate|revocations", local: (*Machine).parse},
+	{name: "version", local: (*Machine).version},
 }
 
-// first names the first field of the set.
-func (f fieldSet) first() string { return fieldNames[bits.TrailingZeros32(uint32(f))] }
+var fields = [...]field{
+	{"op", "text", func(r *request) { r.operation = r.op() }},
+	{"now", "integer", func(r *request) { r.Now = int64(r.integer()) }},
+	{"explain", "boolean", func(r *request) { r.Explain = r.boolean() }},
+	{"audit", "boolean", func(r *request) { r.Audit = r.boolean() }},
+	{"observe_only", "boolean", func(r *request) { r.ObserveOnly = r.boolean() }},
 
-// opSpec says which fields an operation takes, beside op, now, explain and audit.
-type opSpec struct {
-	name               string
-	op                 policy.Op
-	required, optional fieldSet
-	local              func(*request, *writer) // set if the guard is not asked
-}
+	{"session", "integer", func(r *request) { r.Session = r.integer() }},
+	{"to", "integer", func(r *request) { r.To = r.integer() }},
+	{"agent", "text", func(r *request) { r.Agent = r.text(maxName) }},
+	{"user", "text", func(r *request) { r.User = r.identifier() }},
+	{"stored_user", "text", func(r *request) { r.StoredUser = r.identifier() }},
+	{"conversation", "text", func(r *request) { r.Conversation = r.identifier() }},
+	{"task", "text", func(r *request) { r.Task = r.text(maxTask) }},
+	{"channel", "text", func(r *request) { r.Channel = r.text(maxName) }},
+	{"text", "text", func(r *request) { r.Text = r.text(MaxRequest) }},
 
-var opSpecs = [...]opSpec{
-	{name: "tool", op: policy.OpTool, required: fSession | fTool, optional: fRecipients},
-	{name: "output", op: policy.OpOutput, required: fSession | fChannel, optional: fRecipients},
-	{name: "invoke", op: policy.OpInvoke, required: fSession | fAgent, optional: fTask | fTaint},
-	{name: "complete", op: policy.OpComplete, required: fSession},
-	{name: "observe", op: policy.OpObserve, required: fSession | fLevel, optional: fWithhold},
-	{name: "message", op: policy.OpMessage, required: fSession | fTo},
-	{name: "batch", op: policy.OpBatch, required: fSession | fCalls},
-	{name: "status", op: policy.OpStatus, required: fSession},
-	{name: "open", op: policy.OpOpen, required: fAgent | fUser | fConversation, optional: fTask | fTaint | fStoredUser},
-	{name: "close", op: policy.OpClose, required: fSession},
-	{name: "reset", op: policy.OpReset, required: fSession | fUser},
-	{name: "chain", op: policy.OpChain, required: fSession},
-	{name: "send", op: policy.OpSend, required: fSession | fAgent | fKey | fID | fDigest, optional: fTask},
-	{name: "accept", op: policy.OpAccept, required: fAgent | fKey | fDigest, optional: fEnvelope | fTask | fTaint | fDurable},
-	{name: "answer", op: policy.OpAnswer, required: fSession | fKey | fDigest, optional: fFinal},
-	{name: "receive", op: policy.OpReceive, required: fSession | fDigest, optional: fReceipt | fFinal},
-	{name: "configure", op: policy.OpConfigure, required: fPolicy},
-	{name: "register", op: policy.OpRegister, required: fCertificate},
-	{name: "revoke", op: policy.OpRevoke, required: fAgent, optional: fThrough},
-	{name: "lookup", op: policy.OpLookup, required: fTool},
-	{name: "version", local: version},
-	{name: "parse", optional: fPolicy | fCertificate, local: parse},
-}
+	{"level", "level", func(r *request) { r.Level = r.level() }},
+	{"taint", "level", func(r *request) { r.Taint = r.level() }},
+	{"older_taint", "level", func(r *request) { r.OlderTaint = r.level() }},
+	{"unlabelled", "level", func(r *request) { r.Unlabelled = r.level() }},
+	{"label", "label", func(r *request) { r.Label = new(r.label(maxEntries)) }},
+	{"labels", "labels", func(r *request) {
+		r.Labels = readList(&r.reader, func(r *reader) policy.Label { return r.label(maxEntries) })
+	}},
+	{"withhold", "boolean", func(r *request) { r.Withhold = r.boolean() }},
+	{"scope", "texts", func(r *request) { r.Scope = r.patterns(policy.MaxPatterns) }},
+	{"compartments", "texts", func(r *request) { r.Compartments = r.patterns(policy.MaxPatterns) }},
+	{"tools", "texts", func(r *request) { r.Tools = r.names() }},
+	{"choices", "texts", func(r *request) { r.Choices = r.names() }},
+	{"choice", "text", func(r *request) { r.Choice = r.raw() }}, // a model's words, so the rules judge whatever it is
 
-func version(_ *request, w *writer) {
-	o := w.verdict(&policy.Verdict{Code: policy.OK})
-	o.integer("abi", Version)
-	o.text("release", Release)
-}
+	{"calls", "calls", func(r *request) { r.readCalls() }},
+	{"tool", "text", func(r *request) { r.call.Tool = r.text(maxName) }},
+	{"recipients", "texts", func(r *request) { r.call.Recipients = r.readRecipients() }},
+	{"arguments", "text", func(r *request) { r.call.Arguments = r.raw() }}, // likewise
+	{"digest", "digest", func(r *request) { r.call.Digest = r.hex(digestSize) }},
+	{"call_id", "text", func(r *request) { r.call.CallID = r.text(maxName) }},
+	{"defer", "boolean", func(r *request) { r.call.Defer = r.boolean() }},
+	{"approved", "approval", func(r *request) { r.call.Approved = r.approval() }},
+	{"refused", "code", func(r *request) { r.call.Refused = r.refusal() }},
+	{"omitted", "texts", func(r *request) { r.names() }}, // only so that a logged request can be sent as it is
 
-func parse(r *request, w *writer) {
-	switch {
-	case (r.Policy == nil) == (r.Certificate == nil):
-		w.verdict(&policy.Verdict{Code: policy.BadRequest, Reason: "parse takes one of policy and certificate"})
-	case r.Policy != nil:
-		w.verdict(&policy.Verdict{Code: policy.OK}).key("policy").policy(r.Policy)
-	default:
-		if _, _, fault := r.Certificate.Lifetime(); fault != nil {
-			w.verdict(fault)
-			return
-		}
-		o := w.verdict(&policy.Verdict{Code: policy.OK})
-		o.key("certificate").certificate(r.Certificate)
-		o.text("sign", base64.StdEncoding.EncodeToString(r.Certificate.SignedBytes()))
-	}
+	{"policy", "policy", func(r *request) { r.Policy = r.policy() }},
+	{"certificate", "certificate", func(r *request) { r.Certificate = r.certificate() }},
+	{"certificates", "certificates", func(r *request) { r.Certificates = readList(&r.reader, (*reader).certificate) }},
+	{"revocations", "revocations", func(r *request) { r.Revocations = r.revocations() }},
+	{"more", "boolean", func(r *request) { r.More = r.boolean() }},
+	{"through", "integer", func(r *request) { r.Through = new(int64(r.integer())) }},
+
+	{"key", "text", func(r *request) { r.Key = r.text(maxName) }},
+	{"id", "id", func(r *request) { r.ID = r.hex(idSize) }},
+	{"envelope", "text", func(r *request) { r.Envelope = decodeEnvelope(r.text(MaxRequest)) }},
+	{"receipt", "text", func(r *request) { r.Receipt = decodeReceipt(r.text(MaxRequest)) }},
+	{"final", "boolean", func(r *request) { r.Final = r.boolean() }},
+	{"durable", "boolean", func(r *request) { r.Durable = r.boolean() }},
+	{"count_invocations", "boolean", func(r *request) { r.CountInvocations = r.boolean() }},
 }

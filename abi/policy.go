@@ -4,16 +4,27 @@ import "highwater.example/highwater/policy"
 
 func (r *reader) policy() *policy.Policy {
 	p := new(policy.Policy)
-	r.fields("owners? tools? channels? recipients? remote? limits?", func(name string) {
+	r.fields("owners? owner_limits? tools? channels? recipients? compartments? vouching? approvers? unlabelled? remote? limits?", func(name string) {
 		switch name {
 		case "owners":
 			p.Owners = readTable(r, (*reader).names)
+		case "owner_limits":
+			p.OwnerLimits = readTable(r, (*reader).ownerLimit)
 		case "tools":
 			p.Tools = readTable(r, (*reader).tool)
 		case "channels":
 			p.Channels = readTable(r, (*reader).channel)
 		case "recipients":
 			p.Recipients = readTable(r, (*reader).level)
+		case "compartments":
+			p.Compartments = readTable(r, (*reader).clearance)
+		case "vouching":
+			p.Vouching = new(policy.Vouching)
+			r.fields("up_to", func(string) { p.Vouching.UpTo = r.level() })
+		case "approvers":
+			p.Approvers = *r.approvers()
+		case "unlabelled":
+			p.Unlabelled = r.unlabelled()
 		case "remote":
 			p.Remote = readTable(r, (*reader).remote)
 		case "limits":
@@ -24,28 +35,53 @@ func (r *reader) policy() *policy.Policy {
 	return p
 }
 
-func (r *reader) tool() (t policy.Tool) {
-	r.fields("integration action accepts returns requires_recipients? recipient_args?", func(name string) {
-		switch name {
-		case "integration":
-			t.Integration = r.name()
-		case "action":
-			t.Action = r.name()
-		case "accepts":
-			t.Accepts = r.level()
-		case "returns":
-			t.Returns = r.level()
-		case "requires_recipients":
-			t.RequiresRecipients = r.boolean()
-		case "recipient_args":
-			t.RecipientArgs = r.names()
+func (w *writer) policy(p *policy.Policy) {
+	o := w.object()
+	someTable(o, "owners", p.Owners, (*writer).texts)
+	someTable(o, "owner_limits", p.OwnerLimits, (*writer).ownerLimit)
+	someTable(o, "tools", p.Tools, (*writer).tool)
+	someTable(o, "channels", p.Channels, (*writer).channel)
+	someTable(o, "recipients", p.Recipients, (*writer).level)
+	someTable(o, "compartments", p.Compartments, (*writer).clearance)
+	if p.Vouching != nil {
+		o.key("vouching").object().level("up_to", p.Vouching.UpTo)
+	}
+	someTable(o, "approvers", p.Approvers, (*writer).level)
+	if u := p.Unlabelled; u != nil {
+		section := o.key("unlabelled").object()
+		section.level("level", u.Level)
+		section.flag("trusted", u.Trusted)
+		section.flag("shared", u.Shared)
+	}
+	someTable(o, "remote", p.Remote, (*writer).remote)
+	if p.Limits != nil && p.Limits.Invocations != nil {
+		o.key("limits").object().integer("invocations", *p.Limits.Invocations)
+	}
+}
+
+func (w *writer) level(l policy.Level) { w.text(l.String()) }
+
+func (r *reader) ownerLimit() (limit policy.OwnerLimit) {
+	r.fields("agents? max_classification?", func(name string) {
+		if name == "agents" {
+			limit.Agents = r.names()
+		} else {
+			limit.MaxClassification = r.level()
 		}
 	})
-	return t
+	return limit
+}
+
+func (w *writer) ownerLimit(limit policy.OwnerLimit) {
+	o := w.object()
+	if limit.Agents != nil {
+		o.texts("agents", limit.Agents)
+	}
+	o.level("max_classification", limit.MaxClassification)
 }
 
 func (r *reader) channel() (c policy.Channel) {
-	r.fields("level integration? requires_recipients?", func(name string) {
+	r.fields("level integration? requires_recipients? approvers?", func(name string) {
 		switch name {
 		case "level":
 			c.Level = r.level()
@@ -53,9 +89,66 @@ func (r *reader) channel() (c policy.Channel) {
 			c.Integration = string(r.identifier())
 		case "requires_recipients":
 			c.RequiresRecipients = r.boolean()
+		case "approvers":
+			c.Approvers = r.approvers()
 		}
 	})
 	return c
+}
+
+func (w *writer) channel(c policy.Channel) {
+	o := w.object()
+	o.level("level", c.Level)
+	o.someText("integration", c.Integration)
+	o.flag("requires_recipients", c.RequiresRecipients)
+	o.approvers(c.Approvers)
+}
+
+func (r *reader) approvers() *policy.Approvers {
+	return new(policy.Approvers(readTable(r, (*reader).level)))
+}
+
+// approvers keeps an empty section, which says that nobody may approve.
+func (o object) approvers(section *policy.Approvers) {
+	if section != nil {
+		writeTable(o.key("approvers"), *section, (*writer).level)
+	}
+}
+
+func (r *reader) clearance() (c policy.Clearance) {
+	r.fields("tools? channels? recipients?", func(name string) {
+		switch name {
+		case "tools":
+			c.Tools = r.names()
+		case "channels":
+			c.Channels = r.names()
+		case "recipients":
+			c.Recipients = r.names()
+		}
+	})
+	return c
+}
+
+func (w *writer) clearance(c policy.Clearance) {
+	o := w.object()
+	o.someTexts("tools", c.Tools)
+	o.someTexts("channels", c.Channels)
+	o.someTexts("recipients", c.Recipients)
+}
+
+func (r *reader) unlabelled() *policy.Unlabelled {
+	u := new(policy.Unlabelled)
+	r.fields("level? trusted? shared?", func(name string) {
+		switch name {
+		case "level":
+			u.Level = r.level()
+		case "trusted":
+			u.Trusted = r.boolean()
+		case "shared":
+			u.Shared = r.boolean()
+		}
+	})
+	return u
 }
 
 func (r *reader) remote() (remote policy.Remote) {
@@ -71,39 +164,6 @@ func (r *reader) remote() (remote policy.Remote) {
 		remote.WithoutReceipt = string(word)
 	})
 	return remote
-}
-
-func (w *writer) policy(p *policy.Policy) {
-	o := w.object()
-	writeTable(o, "owners", p.Owners, (*writer).texts)
-	writeTable(o, "tools", p.Tools, (*writer).tool)
-	writeTable(o, "channels", p.Channels, (*writer).channel)
-	writeTable(o, "recipients", p.Recipients, (*writer).level)
-	writeTable(o, "remote", p.Remote, (*writer).remote)
-	if p.Limits != nil && p.Limits.Invocations != nil {
-		o.key("limits").object().integer("invocations", *p.Limits.Invocations)
-	}
-}
-
-func (w *writer) level(l policy.Level) { w.text(l.String()) }
-
-func (w *writer) tool(t policy.Tool) {
-	o := w.object()
-	o.text("integration", t.Integration)
-	o.text("action", t.Action)
-	o.level("accepts", t.Accepts)
-	o.level("returns", t.Returns)
-	o.flag("requires_recipients", t.RequiresRecipients)
-	if len(t.RecipientArgs) > 0 {
-		o.texts("recipient_args", t.RecipientArgs)
-	}
-}
-
-func (w *writer) channel(c policy.Channel) {
-	o := w.object()
-	o.level("level", c.Level)
-	o.someText("integration", c.Integration)
-	o.flag("requires_recipients", c.RequiresRecipients)
 }
 
 func (w *writer) remote(remote policy.Remote) {

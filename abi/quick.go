@@ -24,6 +24,8 @@ const (
 	wordAgent    = 0xa5 | 'a'<<8 | 'g'<<16 | 'e'<<24 | 'n'<<32 | 't'<<40
 	wordTask     = 0xa4 | 't'<<8 | 'a'<<16 | 's'<<24 | 'k'<<32
 	wordAudit    = 0xa5 | 'a'<<8 | 'u'<<16 | 'd'<<24 | 'i'<<32 | 't'<<40 | tagTrue<<48 // with its value
+	wordObserve  = 0xac | 'o'<<8 | 'b'<<16 | 's'<<24 | 'e'<<32 | 'r'<<40
+	wordVeOnly   = 'v' | 'e'<<8 | '_'<<16 | 'o'<<24 | 'n'<<32 | 'l'<<40 | 'y'<<48 | tagTrue<<56 // the rest of observe_only, with its value
 	nonASCIIBits = 0x8080808080808080
 )
 
@@ -41,8 +43,8 @@ func reversed(x uint64) uint64 {
 
 // readQuickly reads tool, output, invoke or complete, if the keys are op, now,
 // session, the name that the operation needs and, for invoke, perhaps task, in
-// that order, then perhaps audit: true, and the strings are ASCII. Of the fields that the
-// operation takes it sets only those that it knows, so nothing else may write to r.
+// that order, then perhaps observe_only: true and audit: true, and the strings are
+// ASCII. It sets only the fields that it knows, so nothing else may write to r.
 func readQuickly(b []byte, r *policy.Request) bool {
 	const shortest = len("\x83\xa2op\xa8complete\xa3now\xcf12345678\xa7session\x01")
 	if len(b) < shortest {
@@ -51,6 +53,11 @@ func readQuickly(b []byte, r *policy.Request) bool {
 	head, name := binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint64(b[4:])
 	if r.Audit = wordBefore(b, len(b), 7) == wordAudit; r.Audit {
 		if b, head = b[:len(b)-7], head-1; len(b) < shortest {
+			return false
+		}
+	}
+	if r.ObserveOnly = wordBefore(b, len(b), 8) == wordVeOnly && wordBefore(b, len(b)-8, 6) == wordObserve; r.ObserveOnly {
+		if b, head = b[:len(b)-14], head-1; len(b) < shortest {
 			return false
 		}
 	}

@@ -10,17 +10,23 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-func TestReadyFramesAreWhatTheWriterWrites(t *testing.T) {
+func TestEveryWidthOfADecisionIsReadByTheLibrary(t *testing.T) {
 	m := NewMachine()
-	for _, handle := range []uint64{1, 127, 128, 255, 256, 65535, 65536, 1 << 24, 1<<32 - 1, 1 << 32, 1 << 53, 2} {
+	for _, handle := range []uint64{1, 127, 128, 255, 256, 65535, 65536, 1 << 24, 1<<32 - 1, 1 << 32, 1 << 53} {
 		for i := range 4 * 4 * 2 {
-			for _, depth := range []int{0, maxPlainDepth, 1} {
-				d := &policy.Decision{Allow: true, Session: handle, Depth: depth,
-					Taint: policy.Level(1 + i&3), ConversationTaint: policy.Level(1 + i>>2&3), Changed: i>>4 == 1}
+			for _, depth := range []int{0, 1, 127, 128, 255} {
+				d := &policy.Decision{Session: handle, Depth: depth, Taint: policy.Level(1 + i&3), ConversationTaint: policy.Level(1 + i>>2&3), Changed: i>>4 == 1}
+				var want writer
+				o := want.allow()
+				o.level("taint", d.Taint)
+				o.level("conversation_taint", d.ConversationTaint)
+				o.flag("changed", d.Changed)
+				o.someInteger("depth", uint64(depth))
+				o.integer("session", handle)
 				m.begin()
 				m.out.decision(d)
-				if got, want := m.allows.frame(d), m.frame(); !bytes.Equal(got, want) {
-					t.Fatalf("%+v: got %q, want %q", d, got, want)
+				if _, ok := libraryRead(m.frame()[4:]); !ok || !bytes.Equal(m.frame()[4:], want.b) {
+					t.Fatalf("%+v: got %q, want %q", d, m.frame()[4:], want.b)
 				}
 			}
 		}
@@ -45,6 +51,7 @@ func commonRequest(random *rand.Rand) []byte {
 			o.text(key, text())
 		}
 	}
+	o.flag("observe_only", random.IntN(2) == 0)
 	o.flag("audit", random.IntN(2) == 0)
 	return w.b
 }
@@ -72,7 +79,7 @@ func TestTheQuickReaderAgreesWithTheGeneralOne(t *testing.T) {
 			continue
 		}
 		accepted++
-		got := policy.Request{Op: quick.Op, Now: quick.Now, Session: quick.Session, Audit: quick.Audit}
+		got := policy.Request{Op: quick.Op, Now: quick.Now, Session: quick.Session, Audit: quick.Audit, ObserveOnly: quick.ObserveOnly}
 		switch quick.Op {
 		case policy.OpTool:
 			got.Tool = quick.Tool

@@ -1,6 +1,7 @@
 package abi
 
 import (
+	"slices"
 	"strconv"
 
 	"highwater.example/highwater/policy"
@@ -9,16 +10,17 @@ import (
 // request is a decoded request, and the buffers that the next one uses again.
 type request struct {
 	policy.Request
-	spec        *opSpec
-	seen, given fieldSet // seen counts nil values too
-	in          reader
-	recipients  [][]byte
+	reader
+	operation  *operation
+	call       *policy.Call // the one being read: the request's own, or one of its batch
+	entries    []entry
+	recipients [][]byte
 }
 
 // decode reads a message, and returns the denial if it is not a good request.
 func (r *request) decode(message []byte) *policy.Verdict {
 	r.read(message, false)
-	if r.in.fault == nil {
+	if r.fault == nil && r.operation.name != "parse" {
 		return nil
 	}
 	// Keys come in any order, so only now can we tell that a document was to
@@ -36,160 +38,89 @@ func (r *request) decode(message []byte) *policy.Verdict {
 	if isParse {
 		r.read(message, true)
 	}
-	return r.in.verdict()
+	return r.verdict()
 }
 
 func (r *request) read(message []byte, lenient bool) {
-	r.Request = policy.Request{}
-	r.spec, r.seen, r.given, r.recipients = nil, 0, 0, r.recipients[:0]
-	in := &r.in
-	*in = reader{b: message}
-
-	for n := in.mapLength(); n > 0; n-- {
-		key := in.raw()
-		field := fieldOf(key)
-		switch {
-		case field == 0:
-			in.fail("unknown field " + strconv.Quote(string(key[:min(len(key), maxName)])))
-			return
-		case r.seen&field != 0:
-			in.fail("given twice")
-		case !in.null():
-			in.lenient = lenient && field&(fPolicy|fCertificate) != 0
-			r.value(field)
-			in.lenient = false
-			r.given |= field
-		}
-		r.seen |= field
-		if in.fault != nil {
-			in.within(field.first())
-			return
-		}
-	}
-	if in.end(); in.fault == nil {
-		r.checkFields()
-	}
-	// A strict reading leaves a time as it is, but parse must tidy it.
-	if !lenient && in.fault == nil && r.spec.local != nil && r.spec.name == "parse" {
-		r.read(message, true)
+	r.Request, r.reader = policy.Request{}, reader{b: message}
+	r.operation, r.call, r.entries, r.recipients = nil, &r.Call, r.entries[:0], r.recipients[:0]
+	entries := r.readMap(false, lenient)
+	switch r.end(); {
+	case r.fault != nil:
+	case r.operation == nil:
+		r.fail("missing")
+		r.within("op")
+	default:
+		r.Op = r.operation.rule
+		r.operation.check(&r.reader, entries, r.operation.name)
 	}
 }
 
-func (r *request) checkFields() {
-	required := fOp | fNow
-	if r.spec != nil {
-		required |= r.spec.required
-		r.Op = r.spec.op
-	}
-	if missing := required &^ r.given; missing != 0 {
-		r.in.fail("missing")
-		r.in.within(missing.first())
-	} else if extra := r.seen &^ (required | r.spec.optional | fExplain | fAudit); extra != 0 {
-		r.in.fail("not a field of " + r.spec.name)
-		r.in.within(extra.first())
-	}
-}
-
-func fieldOf(key []byte) fieldSet {
-	// The commonest keys are found without a search.
-	switch string(key) {
-	case "op":
-		return fOp
-	case "now":
-		return fNow
-	case "session":
-		return fSession
-	case "tool":
-		return fTool
-	case "channel":
-		return fChannel
-	case "agent":
-		return fAgent
-	case "task":
-		return fTask
-	case "audit":
-		return fAudit
-	}
-	for i, name := range &fieldNames {
-		if name == string(key) {
-			return 1 << i
+// readMap reads the fields of a request, or of one call of a batch.
+func (r *request) readMap(inBatch, lenient bool) []entry {
+	start := len(r.entries)
+	for n := r.mapLength(); n > 0; n-- {
+		key := r.raw()
+		f := fieldsByName.Find(key)
+		if f == nil || inBatch && !slices.Contains(callShape.required, f) && !slices.Contains(callShape.optional, f) {
+			r.fail("unknown field " + quoteSome(key))
+			break
+		}
+		for _, earlier := range r.entries[start:] {
+			if earlier.field == f {
+				r.fail("given twice")
+			}
+		}
+		given := !r.null()
+		if given {
+			r.lenient = lenient && (f.kind == "policy" || f.kind == "certificate" || f.kind == "revocations")
+			f.read(r)
+			r.lenient = false
+		}
+		if r.entries = append(r.entries, entry{f, given}); r.fault != nil {
+			r.within(f.name)
+			break
 		}
 	}
-	return 0
+	return r.entries[start:]
 }
 
-func (r *request) value(field fieldSet) {
-	in := &r.in
-	switch field {
-	case fOp:
-		r.spec = in.op()
-	case fNow:
-		r.Now = int64(in.integer())
-	case fExplain:
-		r.Explain = in.boolean()
-	case fAudit:
-		r.Audit = in.boolean()
-	case fSession:
-		r.Session = in.integer()
-	case fTo:
-		r.To = in.integer()
-	case fAgent:
-		r.Agent = in.text(maxName)
-	case fUser:
-		r.User = in.identifier()
-	case fStoredUser:
-		r.StoredUser = in.identifier()
-	case fConversation:
-		r.Conversation = in.identifier()
-	case fTask:
-		r.Task = in.text(maxTask)
-	case fTaint:
-		r.Taint = in.level()
-	case fLevel:
-		r.Level = in.level()
-	case fWithhold:
-		r.Withhold = in.boolean()
-	case fTool:
-		r.Tool = in.text(maxName)
-	case fChannel:
-		r.Channel = in.text(maxName)
-	case fRecipients:
-		r.Recipients = r.readRecipients()
-	case fCalls:
-		r.readCalls()
-	case fPolicy:
-		r.Policy = in.policy()
-	case fCertificate:
-		r.Certificate = in.certificate()
-	case fThrough:
-		r.Through = new(int64(in.integer()))
-	case fKey:
-		r.Key = in.text(maxName)
-	case fID:
-		r.ID = in.hex(idSize)
-	case fDigest:
-		r.Digest = in.hex(digestSize)
-	case fEnvelope:
-		r.Envelope = decodeEnvelope(in.text(MaxRequest))
-	case fReceipt:
-		r.Receipt = decodeReceipt(in.text(MaxRequest))
-	case fFinal:
-		r.Final = in.boolean()
-	case fDurable:
-		r.Durable = in.boolean()
+// readCalls leaves a call that cannot be read to the rules, which deny only that one.
+func (r *request) readCalls() {
+	r.Calls = make([]policy.Call, r.listLength(maxCalls))
+	for i := 0; i < len(r.Calls) && r.fault == nil; i++ {
+		before, entries, recipients := r.reader, r.entries, r.recipients
+		r.call = &r.Calls[i]
+		if read := r.readMap(true, false); r.fault == nil {
+			callShape.check(&r.reader, read, "a call")
+		}
+		if r.entries = entries; r.fault != nil {
+			*r.call = policy.Call{Tool: r.call.Tool, CallID: r.call.CallID, Refused: r.fault.Code}
+			r.reader, r.recipients = before, recipients
+			r.skip(2)
+		}
 	}
+	r.call = &r.Call
 }
 
-func (r *reader) op() *opSpec {
+func (r *request) readRecipients() [][]byte {
+	start := len(r.recipients)
+	for range r.countedList(maxRecipients) {
+		r.recipients = append(r.recipients, r.text(maxName))
+	}
+	return r.recipients[start:]
+}
+
+func (r *reader) op() *operation {
 	name := r.raw()
-	for i := range opSpecs {
-		if opSpecs[i].name == string(name) {
-			return &opSpecs[i]
-		}
+	op := operationsByName.Find(name)
+	if op == nil {
+		r.fail("unknown operation " + quoteSome(name))
 	}
-	r.fail("unknown operation " + strconv.Quote(string(name[:min(len(name), maxName)])))
-	return nil
+	return op
 }
+
+func quoteSome(text []byte) string { return strconv.Quote(string(text[:min(len(text), maxName)])) }
 
 // identifier reads a name for which an empty string can only be a mistake,
 // such as a conversation id that all users would then share.
@@ -201,27 +132,22 @@ func (r *reader) identifier() []byte {
 	return text
 }
 
-func (r *request) readRecipients() [][]byte {
-	start, n := len(r.recipients), r.in.listLength(maxRecipients)
-	if start+n > maxRecipients {
-		r.in.pastLimit(maxRecipients, "recipients in one request")
-		return nil
-	}
-	for range n {
-		r.recipients = append(r.recipients, r.in.text(maxName))
-	}
-	return r.recipients[start:]
+func (r *reader) approval() *policy.Approval {
+	a := new(policy.Approval)
+	r.fields("by ticket", func(name string) {
+		if name == "by" {
+			a.By = r.name()
+		} else {
+			a.Ticket = r.name()
+		}
+	})
+	return a
 }
 
-func (r *request) readCalls() {
-	r.Calls = make([]policy.Call, r.in.listLength(maxCalls))
-	for i := range r.Calls {
-		r.in.fields("tool recipients?", func(name string) {
-			if name == "tool" {
-				r.Calls[i].Tool = r.in.text(maxName)
-			} else {
-				r.Calls[i].Recipients = r.readRecipients()
-			}
-		})
+func (r *reader) refusal() policy.Code {
+	code := policy.Code(r.raw())
+	if code != policy.Limit && code != policy.BadRequest && code != policy.BadArguments {
+		r.fail("expected limit, bad_request or bad_arguments")
 	}
+	return code
 }

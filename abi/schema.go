@@ -1,9 +1,10 @@
 package abi
 
 import (
-	"slices"
 	"strconv"
 	"strings"
+
+	"highwater.example/highwater/internal/table"
 )
 
 // fields reads a map whose keys are the given names; one that ends in "?" is
@@ -48,50 +49,73 @@ func findField(names string, key []byte) (bit uint, name string, optional bool) 
 	return 0, "", false
 }
 
-func (r *reader) names() []string {
-	n := r.listLength(maxEntries)
+// countedList reads a list's header, and counts its entries towards those of the request.
+func (r *reader) countedList(limit int) int {
+	n := r.listLength(limit)
 	if r.listed += n; r.listed > maxListed {
 		r.pastLimit(maxListed, "list entries in one request")
-		return nil
+		return 0
 	}
-	names := make([]string, n)
+	return n
+}
+
+func (r *reader) names() []string {
+	names := make([]string, r.countedList(maxEntries))
 	for i := range names {
 		names[i] = r.name()
 	}
 	return names
 }
 
+// readList reads a list of larger things. A fault names its place, counted from 0.
+func readList[V any](r *reader, read func(*reader) V) []V {
+	list := []V{}
+	for i := range r.countedList(maxEntries) {
+		if list = append(list, read(r)); r.fault != nil {
+			r.within(strconv.Itoa(i))
+			break
+		}
+	}
+	return list
+}
+
+func writeList[V any](w *writer, list []V, write func(*writer, V)) {
+	w.listOf(len(list))
+	for _, item := range list {
+		write(w, item)
+	}
+}
+
 // readTable reads a map whose keys the user chooses.
 func readTable[V any](r *reader, read func(*reader) V) map[string]V {
-	table := map[string]V{}
+	entries := map[string]V{}
 	for n := r.mapLength(); n > 0; n-- {
 		key := r.name()
 		if r.fault != nil {
 			break
 		}
-		if _, taken := table[key]; taken {
+		if _, taken := entries[key]; taken {
 			r.fail("given twice")
 		}
-		if table[key] = read(r); r.within(key) {
+		if entries[key] = read(r); r.within(key) {
 			break
 		}
 	}
-	return table
+	return entries
 }
 
-// writeTable writes a table in order of its keys, unless it is empty.
-func writeTable[V any](o object, name string, table map[string]V, write func(*writer, V)) {
-	if len(table) == 0 {
-		return
+// writeTable writes a table in order of its keys.
+func writeTable[V any](w *writer, entries map[string]V, write func(*writer, V)) {
+	w.mapOf(len(entries))
+	for _, key := range table.Keys(entries) {
+		w.text(key)
+		write(w, entries[key])
 	}
-	keys := make([]string, 0, len(table))
-	for key := range table {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	o.key(name).mapOf(len(keys))
-	for _, key := range keys {
-		o.w.text(key)
-		write(o.w, table[key])
+}
+
+// someTable leaves out an empty one.
+func someTable[V any](o object, name string, entries map[string]V, write func(*writer, V)) {
+	if len(entries) > 0 {
+		writeTable(o.key(name), entries, write)
 	}
 }

@@ -7,11 +7,12 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-// A snapshot is this line, then a stream of msgpack values: those of
-// Store.Begin, then pieces that each start with their kind, then endPiece.
-// Users store snapshots, so a change of this form needs a new version, and the
-// reader of every old one stays.
-const snapshotPrefix = "highwater-state-v1\n"
+// A snapshot is a line with its version, then a stream of msgpack values: those
+// of Store.Begin, then pieces that each start with their kind, then endPiece.
+// Version 2 adds values at the end of each piece, and after endPiece the list of
+// an unfinished load's requests. Users store snapshots, so a change of this form
+// needs a new version, and the reader of every old one stays.
+const snapshotPrefix = "highwater-state-v"
 
 const (
 	endPiece = iota
@@ -24,9 +25,11 @@ const (
 // Snapshot returns the whole state.
 func (m *Machine) Snapshot() []byte {
 	m.begin()
-	m.out.b = append(slices.Grow(m.out.b, m.guard.Size()), snapshotPrefix...) // growing by steps would take several times the memory
+	m.out.b = slices.Grow(m.out.b, m.guard.Size()) // growing by steps would take several times the memory
+	m.out.b = append(m.out.b, firstLine(snapshotPrefix, true)...)
 	m.guard.Save(stateWriter{&m.out})
 	m.out.integer(endPiece)
+	writeList(&m.out, m.pieces, (*writer).bytes)
 	return m.frame()
 }
 
@@ -35,16 +38,18 @@ func (m *Machine) Save(to policy.Store) { m.guard.Save(to) }
 
 // Restore replaces the state with a snapshot's, and returns a response.
 func (m *Machine) Restore(snapshot []byte) []byte {
-	body, known := bytes.CutPrefix(snapshot, []byte(snapshotPrefix))
+	whole := bytes.HasPrefix(snapshot, firstLine(snapshotPrefix, true))
+	body, known := bytes.CutPrefix(snapshot, firstLine(snapshotPrefix, whole))
 	if !known {
 		return m.answer(policy.BadRequest, "this is not a snapshot, or a later release wrote it")
 	}
-	r := &reader{b: body}
+	r := stateReader{&reader{b: body}, whole}
 	guard := policy.Restore(encodeEnvelope, r.state)
+	pieces := r.pieces()
 	if r.end(); guard == nil || r.fault != nil {
 		return m.answer(policy.BadRequest, "the snapshot is damaged")
 	}
-	m.guard = guard
+	m.guard, m.pieces = guard, pieces
 	return m.answer(policy.OK, "")
 }
 
@@ -79,6 +84,7 @@ func (w stateWriter) Agent(a policy.SavedAgent) {
 	} else {
 		w.certificate(a.Certificate)
 	}
+	w.boolean(a.FromFile)
 }
 
 func (w stateWriter) Envelope(e policy.SavedEnvelope) {
@@ -87,89 +93,64 @@ func (w stateWriter) Envelope(e policy.SavedEnvelope) {
 }
 
 func (w stateWriter) Tree(t policy.SavedTree) {
-	w.integers(treePiece, uint64(t.Taint), uint64(t.Ceiling), t.Invocations, min(t.MaxDepth, maxInteger))
+	w.integer(treePiece)
+	w.held(&t.Label)
+	w.integers(uint64(t.Ceiling), t.Invocations, min(t.MaxDepth, maxInteger))
 	w.text(t.Conversation)
 	w.text(t.User)
-	w.call(t.Inbound)
-}
+	w.exchange(t.Inbound)
 
-func (w stateWriter) Session(s policy.SavedSession) {
-	w.integers(sessionPiece, s.Handle, s.Epoch, uint64(s.Depth), uint64(s.Taint), uint64(s.Initial), uint64(s.InvokedAt))
-	w.text(s.Agent)
-	w.bytes(s.Task)
-	if w.call(s.Outbound); s.Outbound.ID != "" {
-		w.integer(uint64(s.Outbound.Ceiling))
+	w.integers(t.MaxInvocations, uint64(t.Unlabelled))
+	w.boolean(t.Older)
+	w.boolean(t.Isolated)
+	w.list(t.Scope)
+	w.listOf(len(t.Vouched))
+	for _, v := range t.Vouched {
+		w.text(v.Recipient)
+		w.integer(uint64(v.Level))
+		w.list(v.Compartments)
 	}
 }
 
-func (w stateWriter) call(c policy.SavedCall) {
+func (w stateWriter) Session(s policy.SavedSession) {
+	w.integers(sessionPiece, s.Handle, s.Epoch, uint64(s.Depth))
+	w.held(&s.Label)
+	w.integers(uint64(s.Initial), uint64(s.InvokedAt))
+	w.text(s.Agent)
+	w.bytes(s.Task)
+	if w.exchange(s.Outbound); s.Outbound.ID != "" {
+		w.integer(uint64(s.Outbound.Ceiling))
+	}
+
+	w.list(s.Tools)
+	w.list(s.Choices)
+}
+
+// held writes a label that is only a level as its number.
+func (w stateWriter) held(label *policy.Label) {
+	if label.OnlyLevel() {
+		w.integer(uint64(label.Level))
+	} else {
+		w.label(label)
+	}
+}
+
+// list keeps nil apart from empty.
+func (w stateWriter) list(names []string) {
+	if names == nil {
+		w.null()
+	} else {
+		w.texts(names)
+	}
+}
+
+func (w stateWriter) exchange(c policy.SavedCall) {
 	if c.ID == "" {
 		w.null()
 		return
 	}
 	w.text(c.ID)
 	w.text(c.Digest)
-	w.integer(c.Part)
-}
-
-// state mirrors stateWriter. Go evaluates the calls in a literal from left to right.
-func (r *reader) state(to policy.Store) {
-	var p *policy.Policy
-	if !r.null() {
-		p = r.policy()
-	}
-	if lastHandle, floor := r.integer(), r.integer(); r.fault == nil {
-		to.Begin(p, lastHandle, int64(floor))
-	}
-	for r.fault == nil {
-		r.listed = 0 // each piece came in a request of its own
-		switch r.integer() {
-		case endPiece:
-			return
-		case agentPiece:
-			a := policy.SavedAgent{Epoch: r.integer(), ID: r.name(), Key: r.name(), RevokedThrough: -1}
-			if !r.null() {
-				a.RevokedThrough = int64(r.integer())
-			}
-			if !r.null() {
-				a.Certificate = r.certificate()
-			}
-			to.Agent(a)
-		case envelopePiece:
-			to.Envelope(policy.SavedEnvelope{IssuedAt: int64(r.integer()), Identity: r.name()})
-		case treePiece:
-			to.Tree(policy.SavedTree{Taint: r.rank(), Ceiling: r.rank(), Invocations: r.integer(), MaxDepth: r.integer(),
-				Conversation: r.name(), User: r.name(), Inbound: r.call()})
-		case sessionPiece:
-			to.Session(policy.SavedSession{Handle: r.integer(), Epoch: r.integer(), Depth: int(r.integer()),
-				Taint: r.rank(), Initial: r.rank(), InvokedAt: int64(r.integer()),
-				Agent: r.name(), Task: r.text(maxTask), Outbound: r.outboundCall()})
-		default:
-			r.fail("unknown piece")
-		}
-	}
-}
-
-// rank reads a level stored as its number.
-func (r *reader) rank() policy.Level {
-	n := r.integer()
-	if n < uint64(policy.Public) || n > uint64(policy.Restricted) {
-		r.fail("unknown level")
-	}
-	return policy.Level(n)
-}
-
-func (r *reader) call() policy.SavedCall {
-	if r.null() {
-		return policy.SavedCall{}
-	}
-	return policy.SavedCall{ID: string(r.hex(idSize)), Digest: string(r.hex(digestSize)), Part: r.integer()}
-}
-
-func (r *reader) outboundCall() policy.SavedCall {
-	c := r.call()
-	if c.ID != "" {
-		c.Ceiling = r.rank()
-	}
-	return c
+	w.integers(c.Part, c.Reported)
+	w.boolean(c.Whole)
 }

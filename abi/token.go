@@ -3,16 +3,23 @@ package abi
 import (
 	"bytes"
 	"encoding/base64"
+	"slices"
 	"strconv"
+	"strings"
 
 	"highwater.example/highwater/policy"
 )
 
 // The signed forms of docs/remote.md. The prefixes keep a signature over one
 // kind from ever passing for another, or for a certificate or a checkpoint.
+// Version 1 says only a level. Its readers refuse version 2, which says the whole label.
 const (
-	envelopePrefix = "highwater-envelope-v1\n"
-	receiptPrefix  = "highwater-receipt-v1\n"
+	envelopePrefix = "highwater-envelope-v"
+	receiptPrefix  = "highwater-receipt-v"
+
+	// In version 1 the invocations left travel as one more entry of the audience,
+	// which is no host's key, and which a reader that does not count passes over.
+	invocationsEntry = "invocations:"
 
 	idSize     = 32
 	digestSize = 64
@@ -29,30 +36,44 @@ func (r *reader) hex(size int) []byte {
 // openToken reads the fields of a token's signed bytes. A token comes from
 // another host, so one that cannot be read is no bad request: it is not ok,
 // and the rules say what follows from that.
-func openToken(token []byte, prefix, names string, read func(r *reader, name string)) (seal policy.Seal, ok bool) {
+func openToken(token []byte, prefix, names, wholeNames string, read func(r *reader, name string)) (seal policy.Seal, whole, ok bool) {
 	if len(token) > maxToken {
-		return seal, false
+		return seal, false, false
 	}
 	left, right, _ := bytes.Cut(token, []byte("."))
 	signed, leftErr := base64.StdEncoding.Strict().DecodeString(string(left))
 	signature, rightErr := base64.StdEncoding.Strict().DecodeString(string(right))
-	body, prefixed := bytes.CutPrefix(signed, []byte(prefix))
+	whole = bytes.HasPrefix(signed, firstLine(prefix, true))
+	body, prefixed := bytes.CutPrefix(signed, firstLine(prefix, whole))
 	if leftErr != nil || rightErr != nil || !prefixed {
-		return seal, false
+		return seal, false, false
+	}
+	if whole {
+		names += wholeNames
+	} else {
+		names += " taint"
 	}
 	r := &reader{b: body}
 	r.fields(names, func(name string) { read(r, name) })
 	r.end()
-	return policy.Seal{Signed: signed, Signature: signature}, r.fault == nil
+	return policy.Seal{Signed: signed, Signature: signature}, whole, r.fault == nil
+}
+
+// firstLine names a format, at version 2 if it holds whole labels and else at version 1.
+func firstLine(prefix string, whole bool) []byte {
+	if whole {
+		return []byte(prefix + "2\n")
+	}
+	return []byte(prefix + "1\n")
 }
 
 func decodeEnvelope(token []byte) *policy.Envelope {
 	if len(token) == 0 {
 		return nil
 	}
-	const names = "id key issued_at expires_at audience chain callee taint ceiling max_depth digest"
+	const names = "id key issued_at expires_at audience chain callee ceiling max_depth digest"
 	e := new(policy.Envelope)
-	seal, ok := openToken(token, envelopePrefix, names, func(r *reader, name string) {
+	seal, whole, ok := openToken(token, envelopePrefix, names, " label scope? tools? isolated? invocations?", func(r *reader, name string) {
 		switch name {
 		case "id":
 			e.ID = string(r.hex(idSize))
@@ -63,7 +84,7 @@ func decodeEnvelope(token []byte) *policy.Envelope {
 		case "expires_at":
 			e.ExpiresAt = int64(r.integer())
 		case "audience":
-			e.Audience = r.names()
+			r.audience(e)
 		case "chain":
 			for n := r.listLength(maxEntries); n > 0 && r.fault == nil; n-- {
 				e.Chain = append(e.Chain, r.link())
@@ -71,7 +92,17 @@ func decodeEnvelope(token []byte) *policy.Envelope {
 		case "callee":
 			e.Callee = r.name()
 		case "taint":
-			e.Taint = r.level()
+			e.Label.Level = r.level()
+		case "label":
+			e.Label = r.label(policy.MaxPatterns)
+		case "scope":
+			e.Scope = r.patterns(policy.MaxPatterns)
+		case "tools":
+			e.Tools = r.names()
+		case "isolated":
+			e.Isolated = r.boolean()
+		case "invocations":
+			e.Invocations = new(r.integer())
 		case "ceiling":
 			e.Ceiling = r.level()
 		case "max_depth":
@@ -83,8 +114,21 @@ func decodeEnvelope(token []byte) *policy.Envelope {
 	if !ok {
 		return new(policy.Envelope)
 	}
-	e.Seal = seal
+	e.Seal, e.Whole = seal, whole
 	return e
+}
+
+func (r *reader) audience(e *policy.Envelope) {
+	for _, entry := range r.names() {
+		digits, counts := strings.CutPrefix(entry, invocationsEntry)
+		if !counts {
+			e.Audience = append(e.Audience, entry)
+		} else if n, err := strconv.ParseUint(digits, 10, 64); err != nil || n > maxInteger {
+			r.fail("not a count")
+		} else {
+			e.Invocations = &n
+		}
+	}
 }
 
 func (r *reader) link() (l policy.Link) {
@@ -108,13 +152,16 @@ func (r *reader) link() (l policy.Link) {
 }
 
 func encodeEnvelope(e *policy.Envelope) []byte {
-	w := &writer{b: []byte(envelopePrefix)}
+	w, audience := &writer{b: firstLine(envelopePrefix, e.Whole)}, e.Audience
+	if !e.Whole && e.Invocations != nil {
+		audience = append(slices.Clip(audience), invocationsEntry+strconv.FormatUint(*e.Invocations, 10))
+	}
 	o := w.object()
 	o.text("id", e.ID)
 	o.text("key", e.Key)
 	o.integer("issued_at", uint64(e.IssuedAt))
 	o.integer("expires_at", uint64(e.ExpiresAt))
-	o.texts("audience", e.Audience)
+	o.texts("audience", audience)
 	o.key("chain").listOf(len(e.Chain))
 	for _, l := range e.Chain {
 		link := w.object()
@@ -126,11 +173,29 @@ func encodeEnvelope(e *policy.Envelope) []byte {
 		link.level("taint", l.Taint)
 	}
 	o.text("callee", e.Callee)
-	o.level("taint", e.Taint)
+	o.carried(&e.Label, e.Whole)
 	o.level("ceiling", e.Ceiling)
-	o.integer("max_depth", e.MaxDepth)
+	o.integer("max_depth", min(e.MaxDepth, maxInteger))
 	o.text("digest", e.Digest)
+	if e.Whole {
+		o.someTexts("scope", e.Scope)
+		if e.Tools != nil {
+			o.texts("tools", e.Tools)
+		}
+		o.flag("isolated", e.Isolated)
+		if e.Invocations != nil {
+			o.integer("invocations", *e.Invocations)
+		}
+	}
 	return w.b
+}
+
+func (o object) carried(label *policy.Label, whole bool) {
+	if whole {
+		o.key("label").label(label)
+	} else {
+		o.level("taint", label.Level)
+	}
 }
 
 func decodeReceipt(token []byte) *policy.Receipt {
@@ -138,7 +203,7 @@ func decodeReceipt(token []byte) *policy.Receipt {
 		return nil
 	}
 	receipt := new(policy.Receipt)
-	seal, ok := openToken(token, receiptPrefix, "envelope key part final taint code digest", func(r *reader, name string) {
+	seal, whole, ok := openToken(token, receiptPrefix, "envelope key part final code digest", " label invocations?", func(r *reader, name string) {
 		switch name {
 		case "envelope":
 			receipt.Envelope = string(r.hex(digestSize))
@@ -149,7 +214,11 @@ func decodeReceipt(token []byte) *policy.Receipt {
 		case "final":
 			receipt.Final = r.boolean()
 		case "taint":
-			receipt.Taint = r.level()
+			receipt.Label.Level = r.level()
+		case "label":
+			receipt.Label = r.label(policy.MaxPatterns + 1) // and the compartment that an unlabelled mark stands for
+		case "invocations":
+			receipt.Invocations = r.integer()
 		case "code":
 			receipt.Code = policy.Code(r.code())
 		case "digest":
@@ -159,7 +228,7 @@ func decodeReceipt(token []byte) *policy.Receipt {
 	if !ok {
 		return new(policy.Receipt)
 	}
-	receipt.Seal = seal
+	receipt.Seal, receipt.Whole = seal, whole
 	return receipt
 }
 
@@ -173,14 +242,17 @@ func (r *reader) code() []byte {
 }
 
 func encodeReceipt(receipt *policy.Receipt) []byte {
-	w := &writer{b: []byte(receiptPrefix)}
+	w := &writer{b: firstLine(receiptPrefix, receipt.Whole)}
 	o := w.object()
 	o.text("envelope", receipt.Envelope)
 	o.text("key", receipt.Key)
 	o.integer("part", receipt.Part)
 	o.boolean("final", receipt.Final)
-	o.level("taint", receipt.Taint)
+	o.carried(&receipt.Label, receipt.Whole)
 	o.text("code", string(receipt.Code))
 	o.text("digest", receipt.Digest)
+	if receipt.Whole {
+		o.someInteger("invocations", receipt.Invocations)
+	}
 	return w.b
 }

@@ -1,6 +1,10 @@
 package abi
 
-import "highwater.example/highwater/policy"
+import (
+	"slices"
+
+	"highwater.example/highwater/policy"
+)
 
 // writer appends msgpack, always in the shortest form.
 type writer struct{ b []byte }
@@ -92,7 +96,7 @@ func (w *writer) texts(items []string) {
 	}
 }
 
-// object writes a map of at most 15 fields, counting them as they come.
+// object writes a map of at most 255 fields, counting them as they come.
 type object struct {
 	w      *writer
 	header int
@@ -103,16 +107,33 @@ func (w *writer) object() object {
 	return object{w, len(w.b) - 1}
 }
 
+func (o object) count() {
+	if o.w.b[o.header]++; o.w.b[o.header] > 0x8f {
+		o.countWide()
+	}
+}
+
+// countWide counts a field past the 15 that a header of one byte can say.
+//
+//go:noinline
+func (o object) countWide() {
+	if o.w.b[o.header] == 0x90 {
+		o.w.b = slices.Insert(o.w.b, o.header+1, 0, 15)
+	}
+	o.w.b[o.header] = 0xde
+	o.w.b[o.header+2]++
+}
+
 // key starts a field; the caller writes its value.
 func (o object) key(name string) *writer {
-	o.w.b[o.header]++
+	o.count()
 	o.w.text(name)
 	return o.w
 }
 
 // encoded adds a field whose key, and maybe value, is already in msgpack.
 func (o object) encoded(field string) *writer {
-	o.w.b[o.header]++
+	o.count()
 	o.w.b = append(o.w.b, field...)
 	return o.w
 }
@@ -137,6 +158,20 @@ func (o object) texts(name string, items []string) { o.key(name).texts(items) }
 func (o object) someText(name, value string) {
 	if value != "" {
 		o.text(name, value)
+	}
+}
+
+//go:noinline
+func (o object) someBytes(name string, value []byte) {
+	if value != nil {
+		o.key(name).bytes(value)
+	}
+}
+
+//go:noinline
+func (o object) someTexts(name string, items []string) {
+	if len(items) > 0 {
+		o.texts(name, items)
 	}
 }
 

@@ -3,7 +3,8 @@ package policy
 import (
 	"crypto/ed25519"
 	"math"
-	"slices"
+
+	"highwater.example/highwater/internal/table"
 )
 
 const neverRevoked = math.MinInt64
@@ -11,93 +12,82 @@ const neverRevoked = math.MinInt64
 // agent is all that the guard knows of an agent id. Sessions point to it, so
 // they are judged by whatever certificate is current.
 type agent struct {
-	id             string
+	id, shown      string // the second as a reason words it
 	revokedThrough int64
 	epoch          uint64 // counts the revocations that killed a held certificate
+	fromFile       bool   // a load named it, so it follows the project's files
+	unlisted       bool   // see standIn
 	credential
+}
+
+func newAgent(id string) *agent {
+	return &agent{id: id, shown: show(id), revokedThrough: neverRevoked, credential: noCredential}
 }
 
 // credential is a certificate, arranged for look-ups.
 type credential struct {
-	cert                           *Certificate // nil if the id was only ever revoked
+	cert                           *Certificate // nil if there is none
 	key                            string       // the owner's key that verified it
-	digest                         string
-	trusted                        bool // the policy still lists key
+	name, digest                   string
+	trusted                        bool // the policy lists key, and lets its owner sign this
+	ceiling                        Level
 	created, expires               int64
-	integrations, actions, callers nameSet
+	depthLimit                     uint64
+	integrations, actions, callers table.Set
 	size                           int
 }
 
-func newCredential(c *Certificate) (credential, []byte, *denial) {
+// noCredential bounds nothing, and fails every check of a certificate.
+var noCredential = credential{ceiling: Restricted, depthLimit: maxChain}
+
+func newCredential(c *Certificate) (credential, []byte, *Verdict) {
 	created, expires, fault := c.Lifetime()
 	if fault != nil {
-		return credential{}, nil, (*denial)(fault)
+		return noCredential, nil, fault
 	}
 	signed := c.SignedBytes()
 	const perName = 32 // two string headers: the certificate's and the set's
 	names := len(c.Capabilities.Integrations) + len(c.Capabilities.Actions) + len(c.Delegation.CanBeInvokedBy)
 	return credential{
-		cert: c, digest: digestOf(signed), created: created, expires: expires,
-		integrations: newNameSet(c.Capabilities.Integrations),
-		actions:      newNameSet(c.Capabilities.Actions),
-		callers:      newNameSet(c.Delegation.CanBeInvokedBy),
+		cert: c, name: c.AgentName, digest: digestOf(signed), created: created, expires: expires,
+		ceiling: c.Capabilities.MaxClassification, depthLimit: c.Delegation.MaxDelegationDepth,
+		integrations: table.NewSet(c.Capabilities.Integrations),
+		actions:      table.NewSet(c.Capabilities.Actions),
+		callers:      table.NewSet(c.Delegation.CanBeInvokedBy),
 		size:         len(signed) + names*perName,
 	}, signed, nil
 }
-
-func (c *credential) ceiling() Level { return c.cert.Capabilities.MaxClassification }
 
 func (c *credential) sameAs(other *credential) bool {
 	return c.digest == other.digest && c.cert.Signature == other.cert.Signature
 }
 
-func (g *Guard) register(c *Certificate) *denial {
-	offered, signed, no := newCredential(c)
-	if no != nil {
-		return no
+// withCredential returns the agent as it would be with the certificate, if an owner that the rules trust signed it.
+func (g *Guard) withCredential(in *rules, c *Certificate) (*agent, *Outcome) {
+	offered, signed, fault := newCredential(c)
+	if fault != nil {
+		return nil, g.refuse(fault)
 	}
-	held := g.agents.find([]byte(c.AgentID))
-	known := held != nil
-	if !known {
-		held = &agent{id: c.AgentID, revokedThrough: neverRevoked}
+	a := newAgent(c.AgentID)
+	if held := g.agents.Find([]byte(c.AgentID)); held != nil {
+		*a = *held
 	}
-	next := *held
-	next.credential = offered
-
-	keys := g.rules.owners[c.Owner.ID]
-	if g.fails(CertUntrusted, held, len(keys) == 0) {
-		return ownerUnlisted(c)
+	keys := in.owners[c.Owner.ID]
+	if g.fails(CertUntrusted, a, len(keys) == 0) {
+		return nil, g.ownerUnlisted(c)
 	}
-	if held.trusted && held.sameAs(&offered) {
-		return g.checkCertificate(held, held.epoch) // verified once already
+	if a.sameAs(&offered) && in.trusts(&a.credential) {
+		a.trusted = true
+		return a, nil // verified once already
 	}
-	next.key, next.trusted = signerOf(signed, c.Signature, keys), true
-	if g.fails(CertSignature, held, next.key == "") {
-		return badSignature(c)
+	a.credential = offered
+	if a.key = signerOf(signed, c.Signature, keys); g.fails(CertSignature, a, a.key == "") {
+		return nil, g.badSignature(c)
 	}
-	if no := g.checkCertificate(&next, next.epoch); no != nil {
-		return no
+	if a.trusted = in.trusts(&a.credential); !a.trusted && g.fails(CertUntrusted, a, true) {
+		return nil, g.pastOwnerLimit(c)
 	}
-	switch {
-	case held.cert == nil:
-	case g.fails(CertConflict, held, held.cert.Owner.ID != c.Owner.ID):
-		return anotherOwners(held, c.Owner.ID)
-	case g.fails(CertConflict, held, held.created >= next.created):
-		return notNewer(held)
-	}
-	if no := g.checkRoom(0, next.size-held.size); no != nil {
-		return no
-	}
-	if !known {
-		if no := g.checkRoomForAgent(); no != nil {
-			return no
-		}
-		g.enrol(held)
-	}
-	g.held += next.size - held.size
-	*held = next
-	g.decision.Changed = true
-	return nil
+	return a, nil
 }
 
 // signerOf returns the key that made the signature, or "".
@@ -111,75 +101,97 @@ func signerOf(signed []byte, signature string, keys []string) string {
 	return ""
 }
 
-func (g *Guard) revoke(r *Request) *denial {
-	a := g.agents.find(r.Agent)
-	if a == nil {
-		if no := g.checkRoomForAgent(); no != nil {
-			return no
+func (g *Guard) register(_ *session, r *Request) *Outcome {
+	next, denied := g.withCredential(&g.rules, r.Certificate)
+	if denied == nil {
+		denied = g.checkCertificate(next, next.epoch)
+	}
+	held := g.standIn([]byte(r.Certificate.AgentID))
+	if denied != nil || held.sameAs(&next.credential) {
+		return denied
+	}
+	switch {
+	case held.cert == nil:
+	case g.fails(CertConflict, held, held.cert.Owner.ID != next.cert.Owner.ID):
+		return g.anotherOwners(held, next.cert.Owner.ID)
+	case g.fails(CertConflict, held, held.created >= next.created):
+		return g.notNewer(held)
+	}
+	if denied := g.checkRoom(0, next.size-held.size); denied != nil {
+		return denied
+	}
+	if held.unlisted {
+		if denied := g.checkRoomForAgents(1); denied != nil {
+			return denied
 		}
-		a = &agent{id: string(r.Agent), revokedThrough: neverRevoked}
-		g.enrol(a)
+	}
+	g.setCredential(g.listAgent(next.id), next.credential)
+	return nil
+}
+
+func (g *Guard) setCredential(a *agent, c credential) {
+	g.held += c.size - a.size
+	a.credential = c
+	g.changeTrust()
+}
+
+func (g *Guard) revoke(_ *session, r *Request) *Outcome {
+	a := g.standIn(r.Agent)
+	if a.unlisted {
+		if denied := g.checkRoomForAgents(1); denied != nil {
+			return denied
+		}
 	}
 	through := max(g.now, a.created)
 	if r.Through != nil {
 		through = *r.Through
 	}
-	a.revokedThrough = max(a.revokedThrough, through)
-	if a.cert != nil && a.created <= through {
-		a.epoch++
-	}
-	g.decision.Changed = true
+	g.applyRevocation(Revocation{a.id, through})
 	return nil
 }
 
-func (g *Guard) enrol(a *agent) {
-	g.agents.add(a.id, a)
-	g.roster = append(g.roster, a)
+func (g *Guard) applyRevocation(r Revocation) {
+	a := g.listAgent(r.Agent)
+	a.revokedThrough = max(a.revokedThrough, r.Through)
+	if a.cert != nil && a.created <= r.Through {
+		a.epoch++
+	}
+	g.changeTrust()
 }
 
-// currentAgent returns the agent of that id, if its certificate is good now.
-func (g *Guard) currentAgent(id []byte) (*agent, *denial) {
-	a := g.agents.find(id)
+// listAgent returns the agent of that id, adding it if need be.
+func (g *Guard) listAgent(id string) *agent {
+	a := g.agents.Find([]byte(id))
+	if a == nil {
+		a = newAgent(id)
+		g.agents.Add(id, a)
+		g.agentList = append(g.agentList, a)
+	}
+	return a
+}
+
+// currentAgent returns the agent of that id, and a denial unless its certificate is good now.
+func (g *Guard) currentAgent(id []byte) (*agent, *Outcome) {
+	a := g.agents.Find(id)
 	if g.fails(UnknownAgent, a, a == nil || a.cert == nil) {
-		return nil, unknownAgent(string(id))
+		return g.standIn(id), g.unknownAgent(string(id))
 	}
 	return a, g.checkCertificate(a, a.epoch)
 }
 
 // checkCertificate judges a's current certificate, for a session begun in epoch.
-func (g *Guard) checkCertificate(a *agent, epoch uint64) *denial {
+func (g *Guard) checkCertificate(a *agent, epoch uint64) *Outcome {
 	switch {
+	case a.cert == nil && g.fails(UnknownAgent, a, true):
+		return g.unknownAgent(a.id)
 	case g.fails(CertUntrusted, a, !a.trusted):
-		return keyUnlisted(a)
+		return g.noLongerTrusted(a)
 	case g.fails(CertRevoked, a, a.created <= a.revokedThrough || epoch != a.epoch):
-		return revoked(a, a.created)
+		return g.revoked(a, a.created)
 	case g.fails(CertNotYetValid, a, g.now < a.created):
-		return notYetValid(a)
+		return g.notYetValid(a)
 	case g.fails(CertExpired, a, g.now >= a.expires):
-		return expired(a)
+		return g.expired(a)
 	}
 	return nil
-}
-
-// nameSet is a sorted list.
-type nameSet []string
-
-func newNameSet(names []string) nameSet {
-	set := slices.Clone(names)
-	slices.Sort(set)
-	return set
-}
-
-func (s nameSet) has(name string) bool {
-	// Most sets are short, and a scan passes over a name by its length alone.
-	if len(s) <= 8 {
-		for _, member := range s {
-			if sameName(member, name) {
-				return true
-			}
-		}
-		return false
-	}
-	_, found := slices.BinarySearch(s, name)
-	return found
 }

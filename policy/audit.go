@@ -4,55 +4,80 @@ package policy
 // without keeping state of its own. Fields that do not apply are zero.
 type Audit struct {
 	Conversation, User, Agent, Target, Envelope string
-	TaintBefore, TaintAfter                     Level
-	Chain                                       *Path
+	// Before and After are known labels, and the taints count their unlabelled marks too.
+	Before, After           Label
+	TaintBefore, TaintAfter Level
+	Chain                   *Path
+	Flows                   []Flow
+	// Call, Calls and Choice are what the log keeps in place of the request's own.
+	Call   *Redacted
+	Calls  []Redacted
+	Choice string
 }
 
-// trail notes, before a request takes effect, what it may end or change.
-type trail struct {
+// Flow is a label that raised a session. It came from a [Source], or else from the session From.
+type Flow struct {
+	Source   Source
+	From, To uint64
+	Label    Label
+	Tool     []byte
+	Call     *int // its place in a batch
+}
+
+// record notes, before a request takes effect, what it may end or change.
+type record struct {
 	Audit
-	target      *session
-	targetTaint Level
+	target       *session
+	targetBefore Label
+	targetTaint  Level
 }
 
-func (g *Guard) beginTrail(r *Request) *trail {
-	t := &g.trail
-	*t = trail{}
-	switch r.Op {
-	case OpConfigure:
-	case OpRegister:
+func (g *Guard) noteFlow(to *session, label *Label, from Source) *Flow {
+	if !g.audit {
+		return nil
+	}
+	t := &g.record
+	t.Flows = append(t.Flows, Flow{Source: from, To: to.handle, Label: *label})
+	return &t.Flows[len(t.Flows)-1]
+}
+
+func (g *Guard) beginAudit(s *session, r *Request) {
+	t := &g.record
+	*t = record{Audit: Audit{Flows: t.Flows[:0]}}
+	switch {
+	case s != nil:
+		g.noteSession(s, r)
+	case r.Op == OpRegister:
 		t.Agent = r.Certificate.AgentID
-	case OpRevoke:
+	case r.Op == OpRevoke || r.Op == OpAccept:
 		t.Agent = string(r.Agent)
-	case OpOpen:
+	case r.Op == OpOpen:
 		t.Conversation, t.User, t.Agent = string(r.Conversation), string(r.User), string(r.Agent)
 		if live := g.trees[t.Conversation]; live != nil {
-			t.target, t.targetTaint = live.root, live.root.taint
-		}
-	case OpAccept:
-		t.Agent = string(r.Agent)
-	default:
-		if s := g.sessions.find(r.Session); s != nil {
-			t.noteSession(s, r, g.sessions.find(r.To))
+			t.target, t.targetBefore, t.targetTaint = live.root, live.root.label, g.counted(live, &live.root.label).Level
 		}
 	}
-	return t
+	if r.Choice != nil && (s == nil || !s.isolates() || !s.narrowing.choices.Has(string(r.Choice))) {
+		t.Choice = "sha256:" + digestOf(r.Choice)
+	}
 }
 
-func (t *trail) noteSession(s *session, r *Request, to *session) {
-	t.Conversation, t.User, t.Agent, t.TaintBefore = s.tree.conversation, s.tree.user, s.agent.id, s.taint
+func (g *Guard) noteSession(s *session, r *Request) {
+	t := &g.record
+	t.Conversation, t.User, t.Agent = s.tree.conversation, s.tree.user, s.agent.id
+	t.Before, t.TaintBefore = s.label, g.counted(s.tree, &s.label).Level
 	switch r.Op {
 	case OpInvoke, OpSend:
 		t.Target = string(r.Agent)
 	case OpMessage:
-		t.target = to
+		t.target = g.sessions.Find(r.To)
 	case OpComplete, OpReceive, OpAnswer:
 		t.target = s.caller
 	case OpClose, OpReset:
-		t.targetTaint = s.tree.taint
+		t.targetBefore, t.targetTaint = s.tree.label, g.counted(s.tree, &s.tree.label).Level
 	}
-	if t.target != nil {
-		t.Target, t.targetTaint = t.target.agent.id, t.target.taint
+	if other := t.target; other != nil {
+		t.Target, t.targetBefore, t.targetTaint = other.agent.id, other.label, g.counted(other.tree, &other.label).Level
 	}
 	if s.outbound != nil {
 		t.Envelope = s.outbound.id
@@ -61,27 +86,34 @@ func (t *trail) noteSession(s *session, r *Request, to *session) {
 	}
 }
 
-func (g *Guard) endTrail(r *Request, t *trail) *Audit {
-	d, s := &g.decision, g.about
-	t.TaintAfter = d.Taint
-	if s == nil {
-		t.TaintAfter = d.ConversationTaint
+func (g *Guard) endAudit(r *Request) {
+	t, d, s := &g.record, &g.decision, g.subject
+	after := d.Label
+	if t.TaintAfter = d.Taint; s == nil {
+		t.TaintAfter, after = d.ConversationTaint, d.ConversationLabel
+	}
+	if after != nil {
+		t.After = *after
 	}
 	switch {
-	case s != nil && s == t.target, d.Allow && (r.Op == OpClose || r.Op == OpReset):
-		t.TaintBefore = t.targetTaint
+	case s != nil && s == t.target, d.Outcome == nil && (r.Op == OpClose || r.Op == OpReset):
+		t.Before, t.TaintBefore = t.targetBefore, t.targetTaint
 	case s != nil && r.Op == OpOpen:
 		t.TaintBefore = Public
 	}
 	if s != nil && (r.Op == OpInvoke || r.Op == OpSend || r.Op == OpAccept) {
 		t.Chain = g.pathTo(s)
 	}
-	if e := g.details().Envelope; e != nil {
-		t.Envelope = e.ID
+	if d.Details != nil && d.Details.Envelope != nil {
+		t.Envelope = d.Details.Envelope.ID
 	}
 	// Only an authentic envelope gets a session or a receipt, and only its word is logged.
 	if e := r.Envelope; r.Op == OpAccept && (s != nil || g.details().Receipt != nil) {
-		t.Conversation, t.Envelope, t.Target, t.TaintBefore = remoteConversation(e), e.ID, e.caller(), e.Taint
+		t.Conversation, t.Envelope, t.Target = remoteConversation(e), e.ID, e.caller()
+		t.Before, t.TaintBefore = e.Label, e.Label.Level
 	}
-	return &t.Audit
+	if r.Arguments != nil || r.Calls != nil {
+		g.redactCalls(r)
+	}
+	d.Audit = &t.Audit
 }

@@ -1,6 +1,10 @@
 package policy
 
-import "strconv"
+import (
+	"strconv"
+
+	"highwater.example/highwater/internal/jsontext"
+)
 
 // Certificate is an owner's signed statement of what an agent may do.
 // See docs/certificates.md.
@@ -69,21 +73,6 @@ func appendList(b []byte, before string, items []string) []byte {
 	return append(b, ']')
 }
 
-// appendString escapes what RFC 8785 section 3.2.2.2 says to, and nothing else.
 func appendString(b []byte, before, s string) []byte {
-	const hex, short = "0123456789abcdef", "btn fr"
-	b = append(append(b, before...), '"')
-	for i := range len(s) {
-		switch c := s[i]; {
-		case c == '"' || c == '\\':
-			b = append(b, '\\', c)
-		case c >= ' ':
-			b = append(b, c)
-		case '\b' <= c && c <= '\r' && c != '\v':
-			b = append(b, '\\', short[c-'\b'])
-		default:
-			b = append(b, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		}
-	}
-	return append(b, '"')
+	return jsontext.AppendQuoted(append(b, before...), s)
 }

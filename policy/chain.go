@@ -1,84 +1,79 @@
 package policy
 
-import "slices"
+import "math"
 
-// ChainRecord describes the path from the root to a session.
-type ChainRecord struct {
-	InvocationID    string `json:"invocation_id"`
-	MaxDepthAllowed uint64 `json:"max_depth_allowed"`
-	// CurrentDepth counts agents, so it is the depth that the next call would have.
-	CurrentDepth int          `json:"current_depth"`
-	Chain        []ChainEntry `json:"chain"`
+// bounds is what the certificates of a session's chain amount to. It is worked
+// out once an era, so that a decision need not walk the chain.
+type bounds struct {
+	era uint64
+	// depthLimit is the greatest depth that a call by the session may have.
+	depthLimit uint64
+	// ceiling is the lowest in the chain, because all that the session reads flows back up it.
+	ceiling Level
+	// valid says that every certificate of the chain is good.
+	valid bool
 }
 
-// ChainEntry is one agent of a chain.
-type ChainEntry struct {
-	AgentID           string `json:"agent_id"`
-	AgentName         string `json:"agent_name"`
-	InvokedAt         string `json:"invoked_at"`
-	TaintAtInvocation Level  `json:"taint_at_invocation"`
-	Task              string `json:"task"`
+// era is a time in which the policy stays as it is, and no certificate that
+// bounds rest on changes, begins or expires.
+type era struct {
+	number      uint64
+	from, until int64
 }
 
-// Path is a [ChainRecord] before it is written out. Every logged invocation
-// has one, so it copies and formats nothing.
-type Path struct {
-	Session, MaxDepth uint64
-	Steps             []Step
+func (g *Guard) newEra() { g.era = era{g.era.number + 1, math.MinInt64, math.MaxInt64} }
+
+// changeTrust follows any change of the policy, a certificate or a revocation.
+func (g *Guard) changeTrust() {
+	g.newEra()
+	g.decision.Changed = true
 }
 
-// Step is one agent of a [Path].
-type Step struct {
-	AgentID, AgentName string
-	InvokedAt          int64
-	Taint              Level
-	Task               []byte
-}
-
-func (g *Guard) pathTo(s *session) *Path {
-	p := &g.sparePath
-	p.Session, p.MaxDepth, p.Steps = s.handle, s.depthLimit(), slices.Grow(p.Steps[:0], s.depth+1)[:s.depth+1]
-	for ; s != nil; s = s.caller {
-		step := &p.Steps[s.depth]
-		step.AgentID, step.AgentName, step.InvokedAt, step.Taint, step.Task = s.agent.id, s.agent.cert.AgentName, s.invokedAt, s.initial, s.task
+// endEraAt keeps the era on the present side of a moment.
+func (g *Guard) endEraAt(moment int64) {
+	if moment > g.now {
+		g.era.until = min(g.era.until, moment)
+	} else {
+		g.era.from = max(g.era.from, moment)
 	}
-	return p
+}
+
+func (g *Guard) boundsOf(s *session) *bounds {
+	if s.era != g.era.number {
+		g.settle(s)
+	}
+	return &s.bounds
+}
+
+func (g *Guard) settle(s *session) {
+	b := bounds{g.era.number, unbounded, Restricted, true}
+	if s.caller != nil {
+		b = *g.boundsOf(s.caller)
+	} else if in := s.tree.inbound; in != nil {
+		b.depthLimit, b.ceiling = in.maxDepth, in.ceiling
+	}
+	if s.agent.unlisted {
+		s.agent = g.standIn([]byte(s.agent.id)) // which may have a certificate by now
+	}
+	a, explain := s.agent, g.explain
+	g.endEraAt(a.created)
+	g.endEraAt(a.expires)
+	g.explain = false
+	s.bounds = bounds{b.era, min(b.depthLimit, a.depthLimit), min(b.ceiling, a.ceiling), b.valid && g.checkCertificate(a, s.epoch) == nil}
+	g.explain = explain
 }
 
 // checkChain judges the certificate of each agent of the chain, root first.
-func (g *Guard) checkChain(s *session) *denial {
+func (g *Guard) checkChain(s *session) *Outcome {
+	if g.boundsOf(s).valid && !g.explain {
+		return nil
+	}
 	if s.caller != nil {
-		if no := g.checkChain(s.caller); no != nil {
-			return no
+		if denied := g.checkChain(s.caller); denied != nil {
+			return denied
 		}
 	}
 	return g.checkCertificate(s.agent, s.epoch)
-}
-
-// checkCeiling checks that s may hold the taint that level would give it.
-func (g *Guard) checkCeiling(s *session, level Level) *denial {
-	if taint := max(s.taint, level); g.fails(Ceiling, s.agent, taint > s.ceiling()) {
-		return aboveCeiling(s, s.agent, taint)
-	}
-	return nil
-}
-
-// ceiling is the lowest in the chain, because all that s reads flows back up it.
-func (s *session) ceiling() Level {
-	lowest := s.tree.ceiling
-	for ; s != nil; s = s.caller {
-		lowest = min(lowest, s.agent.ceiling())
-	}
-	return lowest
-}
-
-// depthLimit is the greatest depth that a call by s may have.
-func (s *session) depthLimit() uint64 {
-	lowest := s.tree.maxDepth
-	for ; s != nil; s = s.caller {
-		lowest = min(lowest, s.agent.cert.Delegation.MaxDelegationDepth)
-	}
-	return lowest
 }
 
 func (s *session) chainHas(a *agent) bool {

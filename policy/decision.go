@@ -1,14 +1,29 @@
 package policy
 
-// Verdict is the outcome of a request. Only the code [OK] allows.
+// Verdict says what is wrong with a request or a document. Only the code [OK] allows.
 type Verdict struct {
 	Code   Code
 	Reason string
 	Field  string // the path of the field at fault, if one is
 }
 
-// denial is a verdict that does not allow. A nil *denial does.
-type denial Verdict
+// Outcome is the verdict on a request, or on one call of a batch. A rule
+// returns nil for a plain allow, and a check returns nil if it passes.
+type Outcome struct {
+	Code   Code
+	Reason []byte
+	Field  string
+	// Waived says that observe-only mode let the denial through, with its effects.
+	Waived bool
+	// Full says that closing conversations would cure the denial.
+	Full bool
+	// Ticket lets a person approve the call, which waives these checks.
+	Ticket     string
+	Waives     []Code
+	ApprovedBy string
+	// Returns is the label of a deferred call's result, if it brings none of its own.
+	Returns *Label
+}
 
 // Check is one check made for a request, named by the code that a failure gives.
 type Check struct {
@@ -20,36 +35,39 @@ type Check struct {
 // Decision is a [Guard]'s answer: the fields of a response in docs/abi.md.
 // Those that do not apply are zero.
 type Decision struct {
-	Allow, Changed           bool
+	Changed                  bool
 	Taint, ConversationTaint Level
 	Session                  uint64
 	Depth                    int
-	// Details is nil for most allows, which keeps them cheap.
-	Details *Details
+	// The rest is nil for most allows, which keeps them cheap.
+	Outcome                  *Outcome
+	Label, ConversationLabel *Label
+	Audit                    *Audit
+	Details                  *Details
 }
 
 // Details holds the rarer fields of a [Decision].
 type Details struct {
-	Denial              Verdict
 	ClearHistory, Final bool
-	RetryAt             int64
+	RetryAt, ExpiresAt  int64
 	RemoteCode          Code
-	Results             []Verdict
+	Results             []Outcome
 	Checks              []Check
 	Chain               *Path
 	Tool                *Tool
-	Audit               *Audit
+	Paths, Recipients   []string
+	Conversations       []Live
+	Warnings            []Warning
+	Index               *int // of the certificate at fault
+	Claim               *Claim
 	Envelope            *Envelope // for the host to sign
 	Receipt             *Receipt  // for the host to sign
 }
 
 // details returns those of the decision at hand, blank the first time.
-//
-//go:noinline
 func (g *Guard) details() *Details {
 	if g.decision.Details == nil {
-		g.spareDetails = Details{}
-		g.decision.Details = &g.spareDetails
+		g.rare, g.decision.Details = Details{}, &g.rare
 	}
 	return g.decision.Details
 }

@@ -1,95 +1,143 @@
 package policy
 
-func (g *Guard) invoke(caller *session, r *Request) *denial {
-	callee, taint, no := g.checkInvocation(caller, r)
-	if no != nil {
-		return no
+func (g *Guard) invoke(caller *session, r *Request) *Outcome {
+	own, narrowed := g.given(r), narrowingOf(r)
+	callee, denied := g.checkInvocation(caller, r, own)
+	if !g.proceeds(caller.tree, denied) {
+		return denied
 	}
-	g.startCallee(caller, callee, taint, r.Task)
-	return nil
+	if full := g.checkRoomForCallee(caller, callee, r, own); full != nil {
+		return full
+	}
+	s := g.startCallee(caller, callee, r.Task, narrowed)
+	if own != nil {
+		g.bring(s, own, fromHost)
+	}
+	if s.isolates() {
+		g.raise(s, &Label{Level: Public, Untrusted: true}, fromIsolation)
+	}
+	return denied
 }
 
-// checkInvocation returns the agent that caller asks for, and the taint that it would start with.
-func (g *Guard) checkInvocation(caller *session, r *Request) (*agent, Level, *denial) {
-	if no := g.checkChain(caller); no != nil {
-		return nil, 0, no
+// checkInvocation judges a call to the request's agent, which brings a label of its own or nil.
+func (g *Guard) checkInvocation(caller *session, r *Request, own *Label) (*agent, *Outcome) {
+	if denied := g.checkChain(caller); denied != nil {
+		return g.standIn(r.Agent), denied
 	}
-	callee, no := g.currentAgent(r.Agent)
-	if no != nil {
-		return nil, 0, no
+	callee, denied := g.currentAgent(r.Agent)
+	if denied != nil {
+		return callee, denied
 	}
-	taint := max(caller.taint, r.Taint)
-	if no := g.checkHop(caller, callee, taint); no != nil {
-		return nil, 0, no
+	t, label := caller.tree, &caller.label
+	if own != nil {
+		label = new(label.Join(*own))
 	}
-	if g.fails(Limit, nil, caller.tree.invocations >= g.rules.invocationLimit()) {
-		return nil, 0, tooManyInvocations(g.rules.invocationLimit())
+	if denied := g.checkHop(caller, callee, g.counted(t, label)); denied != nil {
+		return callee, denied
 	}
-	return callee, taint, g.checkRoom(1, len(callee.id)+len(r.Task))
+	if limit := g.invocationLimit(t); g.fails(Limit, nil, t.invocations >= limit) {
+		return callee, g.tooManyInvocations(limit)
+	}
+	return callee, nil
 }
 
-// checkHop is the delegation rule.
-func (g *Guard) checkHop(caller *session, callee *agent, taint Level) *denial {
-	depth := uint64(caller.depth) + 1
+// checkHop is the delegation rule. label is what the callee would start with.
+func (g *Guard) checkHop(caller *session, callee *agent, label *Label) *Outcome {
+	chain := g.boundsOf(caller)
 	switch {
 	case g.fails(CannotInvoke, caller.agent, !caller.agent.cert.Delegation.CanInvokeAgents):
-		return cannotInvoke(caller, callee)
+		return g.cannotInvoke(caller, callee)
 	case g.fails(Cycle, callee, caller.chainHas(callee)):
-		return cycle(caller, callee)
-	case g.fails(NotAllowed, callee, !callee.callers.has(caller.agent.id)):
-		return notACaller(caller, callee)
-	case g.fails(Ceiling, callee, taint > min(caller.ceiling(), callee.ceiling())):
-		return aboveCeiling(caller, callee, taint)
-	case g.fails(Depth, callee, depth > caller.depthLimit()):
-		return tooDeep(caller, callee)
-	case g.fails(Limit, nil, depth >= maxChain):
-		return pastLimit(maxChain, "agents in one chain", "complete a call first")
+		return g.cycle(caller, callee)
+	case g.fails(NotAllowed, callee, !callee.callers.Has(caller.agent.id)):
+		return g.notACaller(caller, callee)
+	case g.fails(Ceiling, callee, label.above(min(chain.ceiling, callee.ceiling))):
+		return g.aboveCeiling(caller, callee, label.Level)
+	}
+	if len(label.Compartments) > 0 {
+		if denied := g.checkScope(callee, caller.tree.scope, label, label); denied != nil {
+			return denied
+		}
+	}
+	if g.fails(Depth, callee, uint64(caller.depth) >= chain.depthLimit) {
+		return g.tooDeep(caller, callee)
 	}
 	return nil
 }
 
-func (g *Guard) startCallee(caller *session, callee *agent, taint Level, task []byte) *session {
+func (g *Guard) invocationLimit(t *tree) uint64 {
+	if t.inbound != nil {
+		return min(g.rules.invocations, t.inbound.invocations)
+	}
+	return g.rules.invocations
+}
+
+func (g *Guard) checkRoomForCallee(caller *session, callee *agent, r *Request, own *Label) *Outcome {
+	if g.fails(Limit, nil, caller.depth+1 >= maxChain) {
+		return g.pastLimit(maxChain, "agents in one chain", "complete a call first")
+	}
+	size := len(callee.id) + len(r.Task) + sizeOf(caller.label.Compartments) + sizeOf(r.Tools) + sizeOf(r.Choices)
+	if own != nil {
+		size += 2 * sizeOf(own.Compartments)
+	}
+	return g.checkRoom(1, size)
+}
+
+func (g *Guard) startCallee(caller *session, callee *agent, task []byte, narrowed *narrowing) *session {
 	caller.tree.invocations++
-	return g.start(caller.tree, caller, callee, taint, task)
+	return g.start(caller.tree, caller, callee, task, narrowed)
 }
 
-// complete carries the taint back whatever the verdict: that a callee failed,
+// complete carries the label back whatever the verdict: that a callee failed,
 // or was cut off, can itself tell the caller something.
-func (g *Guard) complete(s *session) *denial {
+func (g *Guard) complete(s *session, r *Request) *Outcome {
 	if g.fails(NoCaller, s.agent, s == s.tree.root) {
-		return noCaller(s)
+		return g.noCaller(s)
 	}
-	caller, no := s.caller, g.checkChain(s)
-	taint := g.end(s)
-	g.raise(caller, taint)
-	g.about = caller
-	if no != nil {
-		return no
+	caller, denied := s.caller, g.checkChain(s)
+	g.returnToCaller(s)
+	if denied == nil {
+		denied = g.checkHolding(caller, nil)
 	}
-	return g.checkCeiling(caller, taint)
+	if denied == nil && s.isolates() {
+		denied = g.checkChoice(s, r.Choice)
+	}
+	if denied != nil && g.proceeds(s.tree, denied) {
+		g.pass(s, caller, &s.label) // the caller sees the answer as it is, so isolation did not hold
+	}
+	g.end(s)
+	g.subject = caller
+	return denied
 }
 
-func (g *Guard) message(s *session, handle uint64) *denial {
-	to := g.sessions.find(handle)
+func (g *Guard) message(s *session, r *Request) *Outcome {
+	to := g.sessions.Find(r.To)
 	if g.fails(UnknownSession, nil, to == nil) {
-		return unknownSession(handle)
+		return g.unknownSession(r.To)
 	}
-	if no := g.checkChain(s); no != nil {
-		return no
+	denied := g.checkMessage(s, to)
+	if remote := s.outbound != nil || to.outbound != nil || to.tree.inbound != nil; denied != nil && remote || !g.proceeds(s.tree, denied) {
+		return denied
+	}
+	g.pass(s, to, &s.label)
+	g.subject = to
+	return denied
+}
+
+func (g *Guard) checkMessage(s, to *session) *Outcome {
+	if denied := g.checkChain(s); denied != nil {
+		return denied
 	}
 	switch {
 	case g.fails(NotAllowed, to.agent, to.caller != s && s.caller != to):
-		return notAdjacent(s, to)
+		return g.notAdjacent(s, to)
 	case g.fails(NotAllowed, to.agent, s.outbound != nil || to.outbound != nil):
-		return messageAcrossHosts(s, to)
+		return g.messageAcrossHosts(s, to)
+	case s.isolates() && g.fails(NotAllowed, s.agent, s.caller == to):
+		return g.isolated(s, "send its caller a message")
 	}
-	if no := g.checkChain(to); no != nil {
-		return no
+	if denied := g.checkChain(to); denied != nil {
+		return denied
 	}
-	if no := g.checkCeiling(to, s.taint); no != nil {
-		return no
-	}
-	g.raise(to, s.taint)
-	g.about = to
-	return nil
+	return g.checkHolding(to, &s.label)
 }

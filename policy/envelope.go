@@ -17,8 +17,15 @@ type Envelope struct {
 	IssuedAt, ExpiresAt     int64
 	Audience                []string
 	Chain                   []Link
-	Taint, Ceiling          Level
+	Label                   Label
+	Ceiling                 Level
 	MaxDepth                uint64
+	// Invocations is how many the callee and those beneath it may make, if the caller counts them.
+	Invocations *uint64
+
+	// Whole is false for version 1, which says only the label's level, and none of the rest.
+	Whole, Isolated bool
+	Scope, Tools    []string
 }
 
 // Link is one agent of an envelope's chain, with its certificate's identity.
@@ -28,14 +35,25 @@ type Link struct {
 	Taint                                Level
 }
 
-// Receipt carries the taint of one part of a result back to the caller.
+// Receipt carries the label of one part of a result back to the caller.
 type Receipt struct {
 	Seal
 	Envelope, Key, Digest string
 	Part                  uint64
 	Final                 bool
-	Taint                 Level
+	Label                 Label
 	Code                  Code
+
+	// Whole is false for version 1, which says only the label's level, and no invocations.
+	Whole bool
+	// Invocations is how many have been made on the callee's side so far.
+	Invocations uint64
+}
+
+// Claim is what replicas that share a store record, until then, to accept an envelope once between them.
+type Claim struct {
+	ID    string
+	Until int64
 }
 
 // EnvelopeEncoder returns the bytes of an envelope that a host signs. Their
@@ -46,5 +64,17 @@ type EnvelopeEncoder func(*Envelope) []byte
 type exchange struct {
 	id, digest string
 	part       uint64 // the number of the next receipt
-	ceiling    Level  // for the caller, the most that the callee could hold when it was called
+	// For the caller: the invocations that receipts have reported, and the most that the callee could hold when it was called.
+	reported uint64
+	ceiling  Level
+	// For the callee: the caller can read whole receipts.
+	whole bool
+}
+
+// carried returns the label that a token stands for.
+func (r *rules) carried(label Label, whole bool) *Label {
+	if !whole {
+		label = r.older(label.Level)
+	}
+	return &label
 }

@@ -1,95 +1,105 @@
 package policy
 
-func (g *Guard) tool(s *session, r *Request) *denial {
-	if no := g.checkChain(s); no != nil {
-		return no
+// exit is one attempt to send what a session holds to a tool or a channel.
+type exit struct {
+	to         *destination // nil if the policy does not list it
+	call       *Call
+	recipients []recipient
+	// The destination's terms, as a case may have loosened them.
+	accepts    Level
+	needsTrust bool
+	returns    Label // its compartments are the call's own
+
+	deferred   bool
+	fault      *Outcome // why the arguments cannot be read
+	approvedBy string
+	waives     []Code // what the approval let pass
+}
+
+func (e *exit) begin(to *destination, call *Call) {
+	*e = exit{to: to, call: call, recipients: e.recipients[:0], returns: Label{Level: Public}}
+	if to != nil {
+		e.accepts, e.needsTrust, e.returns.Level, e.returns.Untrusted = to.accepts, to.needsTrust, to.returns, to.returnsUntrusted
 	}
-	returns, no := g.checkTool(s, r.Tool, r.Recipients)
-	if no != nil {
-		return no
+	for _, name := range call.Recipients {
+		e.recipients = append(e.recipients, recipient{name, givenRecipient})
 	}
-	g.raise(s, returns)
+}
+
+func (g *Guard) output(s *session, r *Request) *Outcome {
+	e := &g.exit
+	e.begin(g.rules.channels.Find(r.Channel), &r.Call)
+	denied := g.checkOutput(s, e, r.Channel)
+	if denied != nil {
+		g.proceeds(s.tree, denied)
+		g.offerTicket(s, e, denied)
+	}
+	return g.conclude(e, denied)
+}
+
+func (g *Guard) checkOutput(s *session, e *exit, name []byte) *Outcome {
+	if denied := g.checkChain(s); denied != nil {
+		return denied
+	}
+	switch a := s.agent; {
+	case s.silenced() && g.fails(NotAllowed, a, true):
+		return g.isolated(s, "write to a channel")
+	case g.fails(UnknownChannel, a, e.to == nil):
+		return g.unlisted(UnknownChannel, "channel", name)
+	case g.fails(Capability, a, !e.to.usableBy(a)):
+		return g.incapable(a, e.to)
+	}
+	if denied := g.checkLeaving(s, e); denied != nil || s.label.OnlyLevel() {
+		return denied
+	}
+	held := g.counted(s.tree, &s.label)
+	return g.checkScope(s.agent, s.tree.scope, held, held)
+}
+
+// breach says which of the three checks that a person may waive fail, and for which recipient, if for one.
+type breach struct {
+	writeDown, compartment, untrusted bool
+	level                             Level // of the destination, with its recipients
+	lowest, uncleared                 *recipient
+}
+
+func (g *Guard) breachOf(t *tree, held *Label, e *exit) (b breach) {
+	if b.level = e.accepts; e.to.requiresRecipients || len(e.recipients) > 0 {
+		b.level, b.lowest = g.levelOf(t, e)
+	}
+	b.writeDown, b.untrusted = held.above(b.level), held.Untrusted && e.needsTrust
+	if len(held.Compartments) > 0 {
+		b.compartment, b.uncleared = g.uncleared(t, held.Compartments, e)
+	}
+	return b
+}
+
+// checkLeaving checks that what s holds may leave by e.
+func (g *Guard) checkLeaving(s *session, e *exit) *Outcome {
+	held := g.counted(s.tree, &s.label)
+	b := g.breachOf(s.tree, held, e)
+	if e.call.Approved != nil && b.codes() != nil && g.approves(s, held, e) {
+		e.approvedBy, e.waives = e.call.Approved.By, b.codes()
+		return nil
+	}
+	switch a := s.agent; {
+	case g.fails(WriteDown, a, b.writeDown):
+		return g.writeDown(s, held, e, &b)
+	case len(held.Compartments) > 0 && g.fails(Compartment, a, b.compartment):
+		return g.notCleared(s, e, &b)
+	case e.needsTrust && g.fails(Untrusted, a, b.untrusted):
+		return g.needsTrust(s, e)
+	}
 	return nil
 }
 
-// batch judges every call against the same taint: a model wrote all their
-// arguments before it saw any of their results.
-func (g *Guard) batch(s *session, calls []Call) *denial {
-	if no := g.checkChain(s); no != nil {
-		return no
+func (g *Guard) observe(s *session, r *Request) *Outcome {
+	label, denied := g.given(r), g.checkChain(s)
+	if denied == nil {
+		denied = g.checkHolding(s, label)
 	}
-	taint, denied := s.taint, 0
-	results := make([]Verdict, len(calls))
-	for i, call := range calls {
-		if returns, no := g.checkTool(s, call.Tool, call.Recipients); no != nil {
-			results[i] = Verdict(*no)
-			denied++
-		} else {
-			results[i].Code = OK
-			taint = max(taint, returns)
-		}
+	if g.proceeds(s.tree, denied) || !r.Withhold {
+		g.raise(s, label, fromHost)
 	}
-	g.raise(s, taint)
-	g.details().Results = results
-	if g.fails(SomeDenied, s.agent, denied > 0) {
-		return someDenied(s, denied, len(calls))
-	}
-	return nil
-}
-
-// checkTool returns the level of what the tool would hand to s.
-func (g *Guard) checkTool(s *session, name []byte, recipients [][]byte) (Level, *denial) {
-	tool := g.rules.tools.find(name)
-	if g.fails(UnknownTool, s.agent, tool == nil) {
-		return 0, unlisted(UnknownTool, "tool", name)
-	}
-	if no := g.checkLeaving(s, tool, recipients); no != nil {
-		return 0, no
-	}
-	return tool.returns, g.checkCeiling(s, tool.returns)
-}
-
-// lookup tells a host how the policy in force describes a tool.
-func (g *Guard) lookup(name []byte) *denial {
-	if g.fails(UnknownTool, nil, g.rules.tools.find(name) == nil) {
-		return unlisted(UnknownTool, "tool", name)
-	}
-	g.details().Tool = new(g.rules.source.Tools[string(name)])
-	return nil
-}
-
-func (g *Guard) output(s *session, r *Request) *denial {
-	if no := g.checkChain(s); no != nil {
-		return no
-	}
-	channel := g.rules.channels.find(r.Channel)
-	if g.fails(UnknownChannel, s.agent, channel == nil) {
-		return unlisted(UnknownChannel, "channel", r.Channel)
-	}
-	return g.checkLeaving(s, channel, r.Recipients)
-}
-
-// checkLeaving checks that what s holds may leave for a tool or a channel.
-func (g *Guard) checkLeaving(s *session, to *destination, recipients [][]byte) *denial {
-	a := s.agent
-	capable := to.open || a.integrations.has(to.integration) && a.actions.has(to.action)
-	if g.fails(Capability, a, !capable) {
-		return incapable(a, to)
-	}
-	level, lowest := g.levelOf(to, recipients)
-	if g.fails(WriteDown, a, s.taint > level) {
-		return writeDown(s, to, level, lowest)
-	}
-	return nil
-}
-
-func (g *Guard) observe(s *session, r *Request) *denial {
-	no := g.checkChain(s)
-	if no == nil {
-		no = g.checkCeiling(s, r.Level)
-	}
-	if no == nil || !r.Withhold {
-		g.raise(s, r.Level)
-	}
-	return no
+	return denied
 }

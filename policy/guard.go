@@ -1,123 +1,94 @@
 // Package policy holds Highwater's rules and their state. It is pure: no I/O,
 // clock, randomness or goroutines, and no map order reaches a decision.
 //
-// Programs use its value types ([Level], [Code], [Policy], [Certificate],
-// [ChainRecord]) with package host. [Guard] is what runs inside the module.
+// Programs use its value types ([Level], [Label], [Code], [Policy],
+// [Certificate], [ChainRecord]) with package host. [Guard], and all that only
+// it uses, is the inside of the module and may change in any release.
 //
-// Each rule is one call of fails, made in the order that docs/abi.md lists the
-// denials. Their wording is apart, in reasons.go.
+// ops.go names the rule of each operation. Each check is one call of fails,
+// made in the order that docs/abi.md lists the denials. Their wording is apart,
+// in the reasons files.
 package policy
+
+import "highwater.example/highwater/internal/table"
 
 // Guard is the state machine. It serves one request at a time.
 type Guard struct {
-	encode   EnvelopeEncoder
-	rules    rules
-	agents   index[agent]
-	roster   []*agent // the same agents, in the order first seen
-	trees    map[string]*tree
-	sessions sessionTable
-	replays  replayMemory
-	held     int // bytes charged against maxHeld
+	encode    EnvelopeEncoder
+	rules     rules
+	agents    table.Names[agent]
+	agentList []*agent // the same agents, in the order first seen
+	trees     map[string]*tree
+	sessions  table.Handles[session]
+	live      int    // sessions, with the callers of accepted calls
+	last      uint64 // the highest handle issued
+	held      int    // bytes charged against maxHeld
+	replays   replayMemory
+	era       era
 
 	// The request at hand.
-	now          int64
-	explain      bool
-	about        *session // the session that the decision reports on
-	decision     Decision
-	trail        trail
-	spareDetails Details
-	sparePath    Path
-	folded       []byte // a recipient, in lower case
+	now                         int64
+	explain, audit, observeOnly bool
+	subject                     *session // the session that the decision reports on
+	decision                    Decision
+	scratch
 }
 
 // NewGuard returns a guard that knows no owner, agent, tool or channel.
 func NewGuard(encode EnvelopeEncoder) *Guard {
-	return &Guard{encode: encode, trees: map[string]*tree{}}
+	return &Guard{encode: encode, rules: rules{invocations: defaultInvocations}, trees: map[string]*tree{}}
 }
+
+// Sessions returns the number of live sessions.
+func (g *Guard) Sessions() int { return g.live }
 
 // Decide judges a request and applies its effect. It keeps none of the
 // request's byte slices, and the decision is valid until the next call.
 func (g *Guard) Decide(r *Request) *Decision {
-	g.now, g.explain, g.about = r.Now, r.Explain, nil
+	g.now, g.explain, g.audit, g.observeOnly = r.Now, r.Explain, r.Audit, r.ObserveOnly && r.Op.waivable
 	d := &g.decision
-	*d = Decision{}
+	*d, g.subject = Decision{}, nil
+	g.release()
+	if g.now < g.era.from || g.now >= g.era.until {
+		g.newEra()
+	}
 	if r.Explain {
 		g.details().Checks = []Check{}
 	}
 
-	var t *trail
+	if r.Op.onSession {
+		g.subject = g.sessions.Find(r.Session)
+	}
+	s := g.subject
 	if r.Audit {
-		t = g.beginTrail(r)
+		g.beginAudit(s, r)
 	}
-	if no := g.route(r); no != nil {
-		g.details().Denial = Verdict(*no)
+	if r.Op.onSession && g.fails(UnknownSession, nil, s == nil) {
+		d.Outcome = g.unknownSession(r.Session)
 	} else {
-		d.Allow = true
+		d.Outcome = r.Op.rule(g, s, r)
 	}
-	if s := g.about; s != nil {
-		d.Session, d.Taint, d.ConversationTaint = s.handle, s.taint, s.tree.taint
+
+	if s := g.subject; s != nil {
+		d.Session, d.Taint, d.ConversationTaint = s.handle, s.label.Level, s.tree.label.Level
+		if !s.label.OnlyLevel() {
+			d.Taint, d.Label = g.counted(s.tree, &s.label).Level, &s.label
+		}
+		if !s.tree.label.OnlyLevel() {
+			g.reportTree(s.tree)
+		}
 	}
-	if t != nil {
-		g.details().Audit = g.endTrail(r, t)
+	if r.Audit {
+		g.endAudit(r)
 	}
 	return d
 }
 
-// route runs the request's operation. Nil means allowed.
-func (g *Guard) route(r *Request) *denial {
-	switch r.Op {
-	case OpConfigure:
-		return g.configure(r.Policy)
-	case OpRegister:
-		return g.register(r.Certificate)
-	case OpRevoke:
-		return g.revoke(r)
-	case OpOpen:
-		return g.open(r)
-	case OpAccept:
-		return g.accept(r)
-	case OpLookup:
-		return g.lookup(r.Tool)
+func (g *Guard) reportTree(t *tree) {
+	g.decision.ConversationTaint = g.counted(t, &t.label).Level
+	if !t.label.OnlyLevel() {
+		g.decision.ConversationLabel = &t.label
 	}
-
-	s := g.sessions.find(r.Session)
-	if g.fails(UnknownSession, nil, s == nil) {
-		return unknownSession(r.Session)
-	}
-	g.about = s
-
-	switch r.Op {
-	case OpInvoke:
-		return g.invoke(s, r)
-	case OpComplete:
-		return g.complete(s)
-	case OpMessage:
-		return g.message(s, r.To)
-	case OpTool:
-		return g.tool(s, r)
-	case OpBatch:
-		return g.batch(s, r.Calls)
-	case OpObserve:
-		return g.observe(s, r)
-	case OpOutput:
-		return g.output(s, r)
-	case OpReset:
-		return g.reset(s, r.User)
-	case OpClose:
-		return g.close(s)
-	case OpSend:
-		return g.send(s, r)
-	case OpAnswer:
-		return g.answer(s, r)
-	case OpReceive:
-		return g.receive(s, r)
-	case OpChain:
-		g.details().Chain = g.pathTo(s)
-		return nil
-	case OpStatus:
-		return nil
-	}
-	return &denial{Code: BadRequest, Reason: "unknown operation"}
 }
 
 // fails returns broken, and notes the check if the request asks to explain.

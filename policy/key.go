@@ -20,11 +20,11 @@ func decodeEd25519(text string, size int) []byte {
 	return raw
 }
 
-func checkKeys(field string, keys []string) *denial {
+func checkKeys(field string, keys []string) *Verdict {
 	if len(keys) > maxKeys {
-		no := badField(field, "more than "+strconv.Itoa(maxKeys)+" keys")
-		no.Code = Limit
-		return no
+		fault := badField(field, "more than "+strconv.Itoa(maxKeys)+" keys")
+		fault.Code = Limit
+		return fault
 	}
 	for _, key := range keys {
 		// The text is not echoed: it may be a private key pasted by mistake.

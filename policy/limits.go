@@ -10,23 +10,43 @@ const (
 	maxKeys            = 32 // each is one signature check at register
 	maxHeld            = 256 << 20
 	maxEnvelopes       = 250_000
+	maxVouched         = 10_000
+	maxArguments       = 4 << 20
+	maxValues          = 10_000 // that the policy reads in one call, and recipients found in them
+	maxHost            = 1024
+	maxCount           = 1 << 53 // the most that a message can say
 	defaultInvocations = 10_000
+
+	// MaxPatterns bounds a scope, and the compartments of a label or a vouch.
+	MaxPatterns = 256
 )
 
 // checkRoom checks that the guard can hold so many more sessions and bytes.
-func (g *Guard) checkRoom(sessions, bytes int) *denial {
+func (g *Guard) checkRoom(sessions, bytes int) *Outcome {
 	switch {
-	case g.fails(Limit, nil, g.sessions.live+sessions > maxSessions):
-		return pastLimit(maxSessions, "live sessions", "close conversations that are over")
+	case g.fails(Limit, nil, g.live+sessions > maxSessions):
+		return g.full(maxSessions, "live sessions", "close conversations that are over")
 	case g.fails(Limit, nil, g.held+bytes > maxHeld):
-		return pastLimit(maxHeld, "bytes of text for certificates and live sessions", "close conversations that are over, or shorten tasks")
+		return g.full(maxHeld, "bytes of text for certificates and live sessions", "close conversations that are over, or shorten tasks")
 	}
 	return nil
 }
 
-func (g *Guard) checkRoomForAgent() *denial {
-	if g.fails(Limit, nil, len(g.roster) >= maxAgents) {
-		return pastLimit(maxAgents, "agents", "spread them over several guards")
+func (g *Guard) checkRoomForAgents(more int) *Outcome {
+	if g.fails(Limit, nil, len(g.agentList)+more > maxAgents) {
+		return g.pastLimit(maxAgents, "agents", "spread them over several guards")
 	}
 	return nil
+}
+
+// sizeOf counts the bytes that names take in a snapshot. "*" alone is free, so
+// that a label can always rise to it.
+func sizeOf(names []string) (size int) {
+	for _, name := range names {
+		size += len(name) + 3
+	}
+	if size == 4 && names[0] == "*" {
+		return 0
+	}
+	return size
 }

@@ -3,95 +3,110 @@ package policy
 import "slices"
 
 // send is invoke for a callee on another host.
-func (g *Guard) send(caller *session, r *Request) *denial {
-	if no := checkKeys("key", []string{string(r.Key)}); no != nil {
-		return no
+func (g *Guard) send(caller *session, r *Request) *Outcome {
+	if fault := checkKeys("key", []string{string(r.Key)}); fault != nil {
+		return g.refuse(fault)
 	}
-	callee, taint, no := g.checkInvocation(caller, r)
-	if no != nil {
-		return no
+	callee, denied := g.checkInvocation(caller, r, nil)
+	if denied == nil {
+		denied = g.checkRoomForCallee(caller, callee, r, nil)
 	}
-	hosts := g.rules.remote[callee.id].Hosts
-	if g.fails(UnknownHost, callee, len(hosts) == 0) {
-		return noHosts(callee)
+	if denied != nil {
+		return denied
 	}
+	remote := g.rules.remote[callee.id]
+	if g.fails(UnknownHost, callee, len(remote.Hosts) == 0) {
+		return g.noHosts(callee)
+	}
+	s, t := g.startCallee(caller, callee, r.Task, narrowingOf(r)), caller.tree
+	chain := g.boundsOf(caller)
 	e := &Envelope{
 		ID: string(r.ID), Key: string(r.Key), Callee: callee.id, Digest: string(r.Digest),
-		IssuedAt: g.now, ExpiresAt: g.now + envelopeLifetime, Audience: hosts,
-		Taint: taint, Ceiling: caller.ceiling(), MaxDepth: caller.depthLimit(),
-		Chain: make([]Link, caller.depth+1),
+		IssuedAt: g.now, ExpiresAt: g.now + envelopeLifetime, Audience: remote.Hosts,
+		Label: g.counted(t, &s.label).within(t.scope), Ceiling: chain.ceiling, MaxDepth: chain.depthLimit,
+		Scope: t.scope, Tools: s.toolsLeft(), Isolated: s.silenced(),
+		Chain: make([]Link, s.depth),
+	}
+	// A host that knows only levels refuses a whole envelope, so one is sent only if there is more to say.
+	e.Whole = g.rules.usesLabels || !e.Label.OnlyLevel() || len(e.Scope) > 0 && !t.scope.Equal(unlabelledCompartment) || e.Tools != nil || e.Isolated
+	if r.CountInvocations {
+		e.Invocations = new(g.invocationLimit(t) - t.invocations)
 	}
 	// Such a result may be counted at the callee's ceiling, so no higher one may leave its host.
-	if g.rules.remote[callee.id].WithoutReceipt == countAtCeiling {
-		e.Ceiling = min(e.Ceiling, callee.ceiling())
+	if remote.WithoutReceipt == countAtCeiling {
+		e.Ceiling = min(e.Ceiling, callee.ceiling)
 	}
-	for s := caller; s != nil; s = s.caller {
-		a := s.agent
-		e.Chain[s.depth] = Link{a.id, a.cert.Owner.ID, a.cert.CreatedAt, a.digest, s.invokedAt, s.initial}
+	for at := caller; at != nil; at = at.caller {
+		a := at.agent
+		e.Chain[at.depth] = Link{a.id, a.cert.Owner.ID, a.cert.CreatedAt, a.digest, at.invokedAt, at.initial}
 	}
 	e.Signed = g.encode(e)
-	call := &exchange{id: e.ID, digest: digestOf(e.Signed), ceiling: max(e.Ceiling, callee.ceiling())}
-	g.startCallee(caller, callee, taint, r.Task).outbound = call
+	s.outbound = &exchange{id: e.ID, digest: digestOf(e.Signed), ceiling: max(e.Ceiling, callee.ceiling)}
 	g.details().Envelope = e
 	return nil
 }
 
 // receive judges one part of a remote callee's result.
-func (g *Guard) receive(s *session, r *Request) *denial {
+func (g *Guard) receive(s *session, r *Request) *Outcome {
 	if g.fails(NotAllowed, s.agent, s.outbound == nil) {
-		return notRemote(s)
+		return g.notRemote(s)
 	}
-	g.about, g.details().Final = s.caller, r.Final
+	g.subject, g.details().Final = s.caller, r.Final
 
-	no := g.checkReceipt(s, r)
-	if no == nil {
-		no = g.countReceipt(s, r.Receipt)
+	denied := g.checkReceipt(s, r)
+	if denied == nil {
+		denied = g.countReceipt(s, r.Receipt)
 	} else if g.rules.remote[s.agent.id].WithoutReceipt == countAtCeiling {
-		no = g.countAtCeiling(s)
+		denied = g.countAtCeiling(s)
 	}
 	if g.details().Final {
-		caller := s.caller
-		g.raise(caller, g.end(s))
+		g.returnToCaller(s)
+		g.end(s)
 	}
-	return no
+	return denied
 }
 
-func (g *Guard) checkReceipt(s *session, r *Request) *denial {
+func (g *Guard) checkReceipt(s *session, r *Request) *Outcome {
 	a, receipt := s.agent, r.Receipt
 	switch {
 	case g.fails(ReceiptMissing, a, receipt == nil):
-		return noReceipt(a)
+		return g.noReceipt(a)
 	case g.fails(ReceiptInvalid, a, receipt.Signed == nil):
-		return badReceipt(a, "cannot be read")
+		return g.badReceipt(a, "cannot be read")
 	case g.fails(ReceiptInvalid, a, !slices.Contains(g.rules.remote[a.id].Hosts, receipt.Key)):
-		return badReceipt(a, "is from a host that the policy does not list for it")
+		return g.badReceipt(a, "is from a host that the policy does not list for it")
 	case g.fails(ReceiptInvalid, a, receipt.Envelope != s.outbound.digest):
-		return badReceipt(a, "answers another envelope")
+		return g.badReceipt(a, "answers another envelope")
 	case g.fails(ReceiptInvalid, a, receipt.Part != s.outbound.part):
-		return badReceipt(a, "is repeated or out of order")
+		return g.badReceipt(a, "is repeated or out of order")
 	case g.fails(ReceiptInvalid, a, r.Final && !receipt.Final):
-		return badReceipt(a, "is for a part, and the rest is missing")
-	// A refusal shows nothing, so its taint counts whatever came with it.
+		return g.badReceipt(a, "is for a part, and the rest is missing")
+	// A refusal shows nothing, so its label counts whatever came with it.
 	case g.fails(ReceiptInvalid, a, receipt.Code == OK && receipt.Digest != string(r.Digest)):
-		return badReceipt(a, "is for other bytes")
+		return g.badReceipt(a, "is for other bytes")
 	case g.fails(ReceiptInvalid, a, !verifies(receipt.Key, receipt.Signed, receipt.Signature)):
-		return badReceipt(a, "has a bad signature")
+		return g.badReceipt(a, "has a bad signature")
 	}
 	return nil
 }
 
-// countReceipt carries the taint back whatever the verdict, as complete does.
-func (g *Guard) countReceipt(s *session, receipt *Receipt) *denial {
-	s.outbound.part++
+// countReceipt carries the label back whatever the verdict, as complete does.
+func (g *Guard) countReceipt(s *session, receipt *Receipt) *Outcome {
+	call, t := s.outbound, s.tree
+	if receipt.Invocations > call.reported {
+		t.invocations = min(t.invocations+receipt.Invocations-call.reported, maxCount)
+		call.reported = receipt.Invocations
+	}
+	call.part++
 	g.decision.Changed, g.details().Final = true, receipt.Final
-	g.raise(s, receipt.Taint)
-	g.raise(s.caller, receipt.Taint)
-	if no := g.checkResult(s, receipt.Taint); no != nil {
-		return no
+	label := g.rules.carried(receipt.Label, receipt.Whole)
+	g.take(s, label)
+	if denied := g.checkResult(s, label); denied != nil {
+		return denied
 	}
 	if g.fails(RemoteDenied, s.agent, receipt.Code != OK) {
 		g.details().RemoteCode = receipt.Code
-		return remoteDenied(s.agent, receipt.Code)
+		return g.remoteDenied(s.agent, receipt.Code)
 	}
 	return nil
 }
@@ -99,20 +114,25 @@ func (g *Guard) countReceipt(s *session, receipt *Receipt) *denial {
 // countAtCeiling takes the callee's own ceiling, not its chain's: a host that
 // gives no receipt may not have honoured the envelope either. A certificate or
 // a policy that has changed since the call never lowers the count.
-func (g *Guard) countAtCeiling(s *session) *denial {
-	level := max(s.outbound.ceiling, s.agent.ceiling())
-	if no := g.checkResult(s, level); no != nil {
-		return no
+func (g *Guard) countAtCeiling(s *session) *Outcome {
+	label := new(g.rules.older(max(s.outbound.ceiling, s.agent.ceiling)))
+	denied := g.checkResult(s, label)
+	if denied == nil {
+		g.take(s, label)
 	}
-	g.raise(s, level)
-	g.raise(s.caller, level)
-	return nil
+	return denied
 }
 
-// checkResult checks that a result of s, at that level, may reach its caller.
-func (g *Guard) checkResult(s *session, level Level) *denial {
-	if no := g.checkChain(s); no != nil {
-		return no
+// take raises a remote callee, and its caller, by the label of a result.
+func (g *Guard) take(s *session, label *Label) {
+	g.raise(s, label, fromReceipt)
+	g.pass(s, s.caller, label)
+}
+
+// checkResult checks that a result of s, with that label, may reach its caller.
+func (g *Guard) checkResult(s *session, label *Label) *Outcome {
+	if denied := g.checkChain(s); denied != nil {
+		return denied
 	}
-	return g.checkCeiling(s.caller, level)
+	return g.checkHolding(s.caller, label)
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -9,6 +10,9 @@ import (
 // may itself be a pattern, and then stands for all that it covers.
 
 var anyCompartment = []string{"*"}
+
+// NotAPattern says what is wrong with a text that fails [IsPattern].
+const NotAPattern = `a pattern is a name, or a prefix followed by one "*"`
 
 // IsPattern reports whether text is a name, or a prefix followed by "*".
 func IsPattern(text string) bool {
@@ -46,23 +50,20 @@ func coversAll(patterns, names []string) bool {
 
 // union returns a sorted list that covers what either does, with no entry that another covers.
 func union(a, b []string) []string {
-	if len(a)+len(b) == 0 {
-		return nil
-	}
 	all := slices.Concat(a, b)
-	slices.Sort(all)
-	all = slices.Compact(all)
-	var open []string
-	for _, pattern := range all {
-		if strings.HasSuffix(pattern, "*") {
-			open = append(open, pattern)
-		}
+	if len(all) < 2 {
+		return all
 	}
-	kept := all[:0]
-	for _, name := range all {
-		if !slices.ContainsFunc(open, func(pattern string) bool { return pattern != name && covers(pattern, name) }) {
+	// In this order each pattern comes right before all that it covers.
+	slices.SortFunc(all, func(x, y string) int {
+		return cmp.Or(strings.Compare(strings.TrimSuffix(x, "*"), strings.TrimSuffix(y, "*")), len(y)-len(x))
+	})
+	kept := all[:1]
+	for _, name := range all[1:] {
+		if !covers(kept[len(kept)-1], name) {
 			kept = append(kept, name)
 		}
 	}
+	slices.Sort(kept)
 	return kept
 }

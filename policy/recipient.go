@@ -1,55 +1,86 @@
 package policy
 
+import "bytes"
+
+// recipient is someone or somewhere that a call sends data to.
+type recipient struct {
+	name []byte
+	kind recipientKind
+}
+
+type recipientKind uint8
+
+const (
+	givenRecipient   recipientKind = iota // the host named it
+	namedRecipient                        // an address or a name, from an argument
+	hostRecipient                         // the host of a URL
+	unknownRecipient                      // it cannot be read with certainty, so nothing lists it
+)
+
+// mayBeHost keeps a name that a model made up from matching "*.domain".
+func (r *recipient) mayBeHost() bool { return r.kind == hostRecipient || r.kind == givenRecipient }
+
 // levelOf returns the lowest level among a destination and its recipients, and
 // the recipient that has it, if one is lower than the destination itself.
-func (g *Guard) levelOf(to *destination, recipients [][]byte) (level Level, lowest []byte) {
-	if to.requiresRecipients && len(recipients) == 0 {
+func (g *Guard) levelOf(t *tree, e *exit) (level Level, lowest *recipient) {
+	if e.to.requiresRecipients && len(e.recipients) == 0 {
 		return Public, nil
 	}
-	level = to.level
-	for _, recipient := range recipients {
-		if l := g.recipientLevel(recipient); l < level {
-			level, lowest = l, recipient
+	level = e.accepts
+	for i := range e.recipients {
+		if l, _ := g.standing(t, &e.recipients[i]); l < level {
+			level, lowest = l, &e.recipients[i]
 		}
 	}
 	return level, lowest
 }
 
-func (g *Guard) recipientLevel(recipient []byte) Level {
-	g.folded = appendLower(g.folded[:0], recipient)
-	address := g.folded
-	if level, listed := g.rules.recipients[string(address)]; listed {
-		return level
+// standing returns a recipient's level, and whether it is known: vouched for, or above PUBLIC.
+func (g *Guard) standing(t *tree, r *recipient) (level Level, known bool) {
+	if r.kind == unknownRecipient {
+		return Public, false
 	}
-	// Only one bare address can match a domain. Anything else could be read
-	// by a mail server as a second recipient, or as a route to one.
-	at := 0
-	for at < len(address) && isLocalPart(address[at]) {
-		at++
-	}
-	if at == 0 || at == len(address) || address[at] != '@' {
-		return Public
-	}
-	pattern := address[at-1:]
-	pattern[0] = '*'
-	return max(Public, g.rules.recipients[string(pattern)])
+	name := g.lowerCase(r.name)
+	vouch := g.vouchFor(t, name).level
+	level = max(Public, g.rules.recipients.levelOf(name, r.mayBeHost(), vouch))
+	return level, vouch != 0 || level > Public
 }
 
-func isLocalPart(c byte) bool {
-	return 'a' <= c && c <= 'z' || isDigit(c) || c == '.' || c == '_' || c == '+' || c == '\'' || c == '-'
+// directory gives the levels of addresses, hosts and names, and of "*@domain" and "*.domain".
+type directory map[string]Level
+
+// levelOf returns zero for a name that nothing matches. An exact entry fixes the
+// level; without one it is at least floor. The entry for an address without its
+// +tag caps it, because both reach one mailbox.
+func (d directory) levelOf(name []byte, mayBeHost bool, floor Level) Level {
+	var buffer [128]byte
+	level, exact := d[string(name)]
+	at := localPartEnd(name)
+	switch {
+	case exact:
+	case at > 0:
+		level = max(floor, d[string(append(append(buffer[:0], '*'), name[at:]...))])
+	case mayBeHost && isHost(name):
+		level = max(floor, d.levelOfDomain(name))
+	default:
+		level = floor
+	}
+	if tag := bytes.IndexByte(name, '+'); tag > 0 && tag < bytes.LastIndexByte(name, '@') {
+		if untagged, listed := d[string(append(append(buffer[:0], name[:tag]...), name[bytes.LastIndexByte(name, '@'):]...))]; listed {
+			level = min(level, untagged)
+		}
+	}
+	return level
 }
 
-// appendLower folds ASCII only: Unicode folding would let the Kelvin sign pass for a k.
-func appendLower(b, text []byte) []byte {
-	for _, c := range text {
-		b = append(b, lower(c))
+// levelOfDomain returns that of the longest "*.domain" that the host is beneath.
+func (d directory) levelOfDomain(host []byte) Level {
+	for i, c := range host {
+		if c == '.' {
+			if level, listed := d["*"+string(host[i:])]; listed {
+				return level
+			}
+		}
 	}
-	return b
-}
-
-func lower(c byte) byte {
-	if 'A' <= c && c <= 'Z' {
-		return c + 'a' - 'A'
-	}
-	return c
+	return 0
 }

@@ -34,6 +34,14 @@ func (m *replayMemory) remember(e *Envelope, now int64) {
 	m.add(SavedEnvelope{e.identity(), e.IssuedAt})
 }
 
+// rewind brings back a floor that a fast clock left far ahead. That is safe only
+// while the guard has accepted nothing, so that the floor is its own start.
+func (m *replayMemory) rewind(now int64) {
+	if len(m.queue) == 0 && m.floor > now+envelopeLifetime+2*clockSkew {
+		m.floor = now
+	}
+}
+
 func (m *replayMemory) add(e SavedEnvelope) {
 	if m.seen == nil {
 		m.seen = map[string]bool{}

@@ -1,58 +1,53 @@
 package policy
 
-// Op names an operation.
-type Op uint8
-
-// The operations that a [Guard] decides.
-const (
-	OpConfigure Op = iota + 1
-	OpRegister
-	OpRevoke
-	OpOpen
-	OpInvoke
-	OpComplete
-	OpMessage
-	OpTool
-	OpBatch
-	OpObserve
-	OpOutput
-	OpReset
-	OpClose
-	OpStatus
-	OpChain
-	OpSend
-	OpAccept
-	OpAnswer
-	OpReceive
-	OpLookup
-)
-
 // Request holds the fields of docs/abi.md; those that its operation does not
-// take are ignored. Text is []byte because it points into the caller's buffer:
-// looking it up allocates nothing, and keeping it takes a visible copy.
+// take are ignored. Most text is []byte because it points into the caller's
+// buffer: looking it up allocates nothing, and keeping it takes a visible copy.
+// A nil list is absent, and an empty one is not.
 type Request struct {
-	Op                                       Op
-	Explain, Audit, Withhold, Final, Durable bool
-	Level, Taint                             Level
-	Now                                      int64
-	Session, To                              uint64
+	Op                                   *Op
+	Explain, Audit, ObserveOnly          bool
+	Withhold, Final, Durable             bool
+	More, CountInvocations               bool
+	Level, Taint, OlderTaint, Unlabelled Level
+	Now                                  int64
+	Session, To                          uint64
 
 	Agent, User, StoredUser, Conversation []byte
-	Task, Tool, Channel                   []byte
-	Recipients                            [][]byte
-	Calls                                 []Call
+	Task, Channel, Choice, Text           []byte
+	Call
+	Calls []Call
 
-	Policy      *Policy
-	Certificate *Certificate
-	Through     *int64
+	Label                               *Label
+	Labels                              []Label
+	Scope, Compartments, Tools, Choices []string
 
-	Key, ID, Digest []byte
-	Envelope        *Envelope
-	Receipt         *Receipt
+	Policy       *Policy
+	Certificate  *Certificate
+	Certificates []*Certificate
+	Revocations  []Revocation
+	Through      *int64
+
+	Key, ID  []byte
+	Envelope *Envelope
+	Receipt  *Receipt
 }
 
-// Call is one tool call of a batch.
+// Call is one tool call. An output has its recipients, digest and approval.
 type Call struct {
-	Tool       []byte
-	Recipients [][]byte
+	Tool, Arguments, Digest, CallID []byte
+	Recipients                      [][]byte
+	Approved                        *Approval
+	// Refused is set if the call could not be sent or read whole.
+	Refused Code
+	Defer   bool
+}
+
+// Approval is a person's word that the call with this ticket may go ahead.
+type Approval struct{ By, Ticket string }
+
+// Revocation kills an agent's certificates created up to a time.
+type Revocation struct {
+	Agent   string
+	Through int64
 }

@@ -1,5 +1,7 @@
 package policy
 
+import "highwater.example/highwater/internal/table"
+
 // Restore builds a guard from the pieces that load hands to the store, as
 // [Guard.Save] gave them. It returns nil if they do not make a whole state.
 func Restore(encode EnvelopeEncoder, load func(Store)) *Guard {
@@ -18,60 +20,64 @@ type restorer struct {
 	broken bool
 }
 
-// unless marks the state as broken unless ok, and reports whether it is broken.
-func (r *restorer) unless(ok bool) bool {
+// require marks the state as broken unless ok, and reports whether it is still whole.
+func (r *restorer) require(ok bool) bool {
 	r.broken = r.broken || !ok
-	return r.broken
+	return !r.broken
 }
 
 func (r *restorer) unfinished() bool { return r.tree != nil && r.tree.root == nil }
 
 func (r *restorer) Begin(p *Policy, lastHandle uint64, replayFloor int64) {
 	if p != nil {
-		r.unless(r.g.configure(p) == nil)
+		r.require(r.g.configure(nil, &Request{Policy: p}) == nil)
 	}
-	r.g.sessions.last, r.g.replays.floor = lastHandle, replayFloor
+	r.g.last, r.g.replays.floor = lastHandle, replayFloor
 }
 
 func (r *restorer) Agent(saved SavedAgent) {
 	g := r.g
-	if r.unless(g.agents.find([]byte(saved.ID)) == nil && len(g.roster) < maxAgents) {
+	if !r.require(g.agents.Find([]byte(saved.ID)) == nil && len(g.agentList) < maxAgents) {
 		return
 	}
-	a := &agent{id: saved.ID, revokedThrough: saved.RevokedThrough, epoch: saved.Epoch}
-	if a.revokedThrough < 0 {
-		a.revokedThrough = neverRevoked
+	a := g.listAgent(saved.ID)
+	if a.epoch, a.fromFile = saved.Epoch, saved.FromFile; saved.RevokedThrough >= 0 {
+		a.revokedThrough = saved.RevokedThrough
 	}
 	if saved.Certificate != nil {
-		var no *denial
-		a.credential, _, no = newCredential(saved.Certificate)
-		a.key = saved.Key
-		a.trusted = g.rules.lists(a)
-		g.held += a.size
-		r.unless(no == nil && g.held <= maxHeld)
+		c, _, fault := newCredential(saved.Certificate)
+		c.key = saved.Key
+		c.trusted = g.rules.trusts(&c)
+		g.setCredential(a, c)
+		r.require(fault == nil && g.held <= maxHeld && g.rules.source != nil)
 	}
-	g.enrol(a)
 }
 
 func (r *restorer) Envelope(saved SavedEnvelope) {
-	if !r.unless(len(r.g.replays.queue) < maxEnvelopes) {
+	if r.require(len(r.g.replays.queue) < maxEnvelopes) {
 		r.g.replays.add(saved)
 	}
 }
 
 func (r *restorer) Tree(saved SavedTree) {
-	t := newTree(saved.Conversation, saved.User)
-	t.taint, t.invocations, t.inbound = saved.Taint, saved.Invocations, saved.Inbound.exchange()
-	if t.inbound != nil {
-		t.ceiling, t.maxDepth = saved.Ceiling, saved.MaxDepth
+	t := newTree(saved.Conversation, saved.User, table.NewSet(saved.Scope))
+	t.label, t.invocations, t.unlabelled, t.older = saved.Label, saved.Invocations, saved.Unlabelled, saved.Older
+	if saved.Vouched != nil {
+		t.vouched = make(map[string]vouched, len(saved.Vouched))
+		for _, v := range saved.Vouched {
+			t.vouched[v.Recipient] = vouched{v.Level, v.Compartments}
+		}
 	}
-	r.unless(!r.unfinished() && (t.inbound != nil || r.g.trees[t.conversation] == nil))
+	if saved.Inbound.ID != "" {
+		t.inbound = &inbound{saved.Inbound.exchange(), saved.Ceiling, saved.Isolated, saved.MaxDepth, saved.MaxInvocations}
+	}
+	r.require(!r.unfinished() && (t.inbound == nil && r.g.trees[t.conversation] == nil || t.inbound != nil && t.invocations > 0))
 	r.tree, r.path = t, r.path[:0]
 }
 
 func (r *restorer) Session(saved SavedSession) {
-	g, t, a := r.g, r.tree, r.g.agents.find([]byte(saved.Agent))
-	if r.unless(t != nil && a != nil && a.cert != nil && r.fits(saved) && g.checkRoom(1, len(a.id)+len(saved.Task)) == nil) {
+	g, t, a := r.g, r.tree, r.g.standIn([]byte(saved.Agent))
+	if !r.require(t != nil && r.fits(saved) && g.checkRoom(1, len(a.id)+len(saved.Task)) == nil) {
 		return
 	}
 	var caller, s *session
@@ -79,23 +85,29 @@ func (r *restorer) Session(saved SavedSession) {
 		caller = r.path[saved.Depth-1]
 	}
 	if saved.Handle == 0 {
-		s = &session{agent: a, tree: t, caller: caller, depth: saved.Depth}
+		s = &session{tree: t, caller: caller, depth: saved.Depth}
 	} else {
-		s = g.sessions.add(saved.Handle)
-		s.agent = a
-		g.attach(s, t, caller, saved.Task)
+		s = g.addSession(saved.Handle, saved.Task)
 	}
-	s.epoch, s.taint, s.initial = saved.Epoch, saved.Taint, saved.Initial
-	s.invokedAt, s.outbound = saved.InvokedAt, saved.Outbound.exchange()
+	s.agent, s.epoch, s.label, s.initial = a, saved.Epoch, saved.Label, saved.Initial
+	s.invokedAt, s.narrowing = saved.InvokedAt, newNarrowing(saved.Tools, saved.Choices)
+	if saved.Outbound.ID != "" {
+		s.outbound = new(saved.Outbound.exchange())
+	}
+	if saved.Handle != 0 {
+		g.attach(s, t, caller)
+	}
 	r.path = append(r.path[:saved.Depth], s)
 }
 
 // fits reports whether the session has a place in the tree at hand: first the
 // agents on other hosts, if the call is inbound, then the root, then its callees.
 func (r *restorer) fits(s SavedSession) bool {
-	t, table := r.tree, &r.g.sessions
+	t, g := r.tree, r.g
 	switch {
-	case s.Depth < 0 || s.Depth >= maxChain || s.Taint > t.taint || s.Handle > table.last || table.find(s.Handle) != nil:
+	case s.Depth < 0 || s.Depth >= maxChain || s.Handle > g.last || g.sessions.Find(s.Handle) != nil:
+		return false
+	case !s.Label.trusted().FlowsTo(t.label):
 		return false
 	case t.root != nil:
 		return s.Handle != 0 && t.root.depth < s.Depth && s.Depth <= len(r.path)

@@ -32,8 +32,8 @@ func restore(pieces ...any) *Guard {
 var (
 	saved = map[string]SavedAgent{"a": savedAgent(fixture.Agent("a", Restricted)), "b": savedAgent(fixture.Agent("b", Restricted))}
 
-	local   = SavedTree{Conversation: "c", User: "u", Taint: Internal}
-	inbound = SavedTree{Conversation: "c", Taint: Internal, Ceiling: Restricted, Inbound: SavedCall{ID: "id"}}
+	local   = SavedTree{Conversation: "c", User: "u", Label: Label{Level: Internal}}
+	inbound = SavedTree{Conversation: "c", Label: Label{Level: Internal}, Ceiling: Restricted, Invocations: 1, Inbound: SavedCall{ID: "id"}}
 )
 
 func savedAgent(c Certificate) SavedAgent {
@@ -41,7 +41,7 @@ func savedAgent(c Certificate) SavedAgent {
 }
 
 func at(depth int, handle uint64) SavedSession {
-	return SavedSession{Agent: "a", Depth: depth, Handle: handle, Taint: Public, Initial: Public}
+	return SavedSession{Agent: "a", Depth: depth, Handle: handle, Label: Label{Level: Public}, Initial: Public}
 }
 
 func TestRestoreRefusesAStateThatIsNotWhole(t *testing.T) {
@@ -63,10 +63,8 @@ func TestRestoreRefusesAStateThatIsNotWhole(t *testing.T) {
 		"a first tree with no root":     {inbound, local, at(0, 1)},
 		"a conversation twice":          {local, at(0, 1), local, at(0, 2)},
 		"a session with no tree":        {at(0, 1)},
-		"an unknown agent":              {local, SavedSession{Agent: "x", Handle: 1}},
-		"an agent with no certificate":  {local, SavedSession{Agent: "gone", Handle: 1}},
 		"a chain too long":              {local, chain(257)},
-		"taint above the tree's":        {local, SavedSession{Agent: "a", Handle: 1, Taint: Restricted}},
+		"taint above the tree's":        {local, SavedSession{Agent: "a", Handle: 1, Label: Label{Level: Restricted}}},
 		"a handle not yet issued":       {local, at(0, 1<<30+1)},
 		"a handle twice":                {local, at(0, 1), at(1, 1)},
 		"a callee with no handle":       {local, at(0, 1), at(1, 0)},

@@ -17,8 +17,8 @@ func decide(t *testing.T, g *Guard, code Code, r Request) {
 	t.Helper()
 	r.Now = fixture.Now.UnixMilli()
 	got := OK
-	if d := g.Decide(&r); !d.Allow {
-		got = d.Details.Denial.Code
+	if d := g.Decide(&r); d.Outcome != nil {
+		got = d.Outcome.Code
 	}
 	equal(t, got, code)
 }
@@ -70,7 +70,7 @@ func acceptance(t *testing.T, id string) (*world, Request) {
 		Seal: Seal{Signed: []byte(id), Signature: ed25519.Sign(fixture.Key("host a"), []byte(id))},
 		ID:   id, Key: hostKey("a"), Callee: "b", IssuedAt: w.now, ExpiresAt: w.now, Audience: []string{hostKey("b")},
 		Chain: []Link{{Agent: "a", Owner: "owner", CreatedAt: a.CreatedAt, Certificate: digest(string(a.SignedBytes())), Taint: Public}},
-		Taint: Public, Ceiling: Restricted, MaxDepth: 3,
+		Label: Label{Level: Public}, Ceiling: Restricted, MaxDepth: 3,
 	}}
 }
 

@@ -1,44 +1,65 @@
 package policy
 
+import (
+	"math"
+
+	"highwater.example/highwater/internal/table"
+)
+
 // session is one agent at work.
 type session struct {
 	handle    uint64 // 0 for an agent of the chain that runs on another host
 	agent     *agent
 	epoch     uint64 // the agent's, when the session began
 	tree      *tree
-	taint     Level
-	initial   Level // the taint that it began with
+	label     Label
 	depth     int
 	invokedAt int64
 	task      []byte
-	outbound  *exchange // set if it stands for a callee on another host
+	outbound  *exchange  // set if it stands for a callee on another host
+	narrowing *narrowing // set if its caller narrowed or isolated it
 
 	caller     *session
 	callees    *session // the first of them
 	prev, next *session // its caller's other callees
-	sameBucket *session // in sessionTable
+
+	bounds
+	initial  Level // the level that it began with
+	isolated bool  // it is an isolated callee, or beneath one
 }
 
 // tree is what the sessions of one conversation share.
 type tree struct {
 	conversation, user string
 	root               *session
-	taint              Level // the highest that any session has held
+	label              Label // the join of all that its sessions have held
 	invocations        uint64
-
-	// For a call from another host, the envelope and its bounds.
-	inbound  *exchange
-	ceiling  Level
-	maxDepth uint64
+	scope              table.Set
+	vouched            map[string]vouched
+	inbound            *inbound // set for a call from another host
+	unlabelled         Level    // if set, what data with no label counts as here
+	older              bool     // it began under a release that kept only levels
 }
 
-func newTree(conversation, user string) *tree {
-	return &tree{conversation: conversation, user: user, ceiling: Restricted, maxDepth: 1<<64 - 1}
+// inbound is a call from another host, and the bounds that its envelope set.
+type inbound struct {
+	exchange
+	ceiling               Level
+	isolated              bool
+	maxDepth, invocations uint64
 }
+
+const unbounded = math.MaxUint64
 
 // The sizes count the text that a snapshot would hold.
 
-func (s *session) size() int { return len(s.agent.id) + len(s.task) }
+func (s *session) size() int {
+	size := len(s.agent.id) + len(s.task) + sizeOf(s.label.Compartments)
+	if s.narrowing != nil {
+		size += sizeOf(s.narrowing.tools) + sizeOf(s.narrowing.choices)
+	}
+	return size
+}
 
 func (s *session) chainSize() (size int) {
 	for ; s != nil; s = s.caller {
@@ -47,24 +68,40 @@ func (s *session) chainSize() (size int) {
 	return size
 }
 
-func (t *tree) size() int { return len(t.conversation) + len(t.user) }
+func (t *tree) size() int {
+	size := len(t.conversation) + len(t.user) + sizeOf(t.scope) + sizeOf(t.label.Compartments)
+	for name, v := range t.vouched {
+		size += v.size(name)
+	}
+	return size
+}
 
-// start makes a session beneath caller, or the tree's root if it has none yet.
-func (g *Guard) start(t *tree, caller *session, a *agent, taint Level, task []byte) *session {
-	s := g.sessions.add(g.sessions.last + 1)
-	s.agent, s.epoch, s.taint, s.initial, s.invokedAt = a, a.epoch, taint, taint, g.now
-	g.attach(s, t, caller, task)
-	t.taint = max(t.taint, taint)
-	g.about, g.decision.Depth, g.decision.Changed = s, s.depth, true
+// start makes a session beneath caller, with its label, or else the tree's root.
+func (g *Guard) start(t *tree, caller *session, a *agent, task []byte, narrowed *narrowing) *session {
+	g.last++
+	s := g.addSession(g.last, task)
+	s.agent, s.epoch, s.invokedAt, s.narrowing, s.label.Level = a, a.epoch, g.now, narrowed, Public
+	if caller != nil {
+		s.label = caller.label
+	}
+	g.attach(s, t, caller)
+	s.initial = g.counted(t, &s.label).Level
+	g.subject, g.decision.Depth, g.decision.Changed = s, s.depth, true
+	return s
+}
+
+func (g *Guard) addSession(handle uint64, task []byte) *session {
+	s, kept := g.sessions.Add(handle, task)
+	s.handle, s.task = handle, kept
 	return s
 }
 
 // attach links s into its tree and charges for what it holds. detach undoes it.
-func (g *Guard) attach(s *session, t *tree, caller *session, task []byte) {
-	s.tree, s.caller, s.task = t, caller, append(s.task, task...)
-	g.held += s.size()
+func (g *Guard) attach(s *session, t *tree, caller *session) {
+	s.tree, s.caller = t, caller
+	g.live, g.held = g.live+1, g.held+s.size()
 	if caller != nil {
-		s.depth = caller.depth + 1
+		s.depth, s.isolated = caller.depth+1, caller.isolated || s.isolates()
 		if s.next = caller.callees; s.next != nil {
 			s.next.prev = s
 		}
@@ -72,8 +109,7 @@ func (g *Guard) attach(s *session, t *tree, caller *session, task []byte) {
 	}
 	if t.root == nil {
 		t.root = s
-		g.held += t.size() + s.caller.chainSize()
-		g.sessions.live += s.depth // the agents above it, on other hosts
+		g.live, g.held = g.live+s.depth, g.held+t.size()+s.caller.chainSize() // the agents above it, on other hosts
 		if t.inbound == nil {
 			g.trees[t.conversation] = t
 		}
@@ -81,7 +117,7 @@ func (g *Guard) attach(s *session, t *tree, caller *session, task []byte) {
 }
 
 func (g *Guard) detach(s *session) {
-	g.held -= s.size()
+	g.live, g.held = g.live-1, g.held-s.size()
 	if s.next != nil {
 		s.next.prev = s.prev
 	}
@@ -91,30 +127,19 @@ func (g *Guard) detach(s *session) {
 		s.caller.callees = s.next
 	}
 	if t := s.tree; t.root == s {
-		g.held -= t.size() + s.caller.chainSize()
-		g.sessions.live -= s.depth
+		g.live, g.held = g.live-s.depth, g.held-t.size()-s.caller.chainSize()
 		if t.inbound == nil {
 			delete(g.trees, t.conversation)
 		}
 	}
 }
 
-// end removes s and all beneath it, and returns the highest of their taints.
-func (g *Guard) end(s *session) Level {
-	taint := s.taint
+// end removes s and all beneath it.
+func (g *Guard) end(s *session) {
 	for s.callees != nil {
-		taint = max(taint, g.end(s.callees))
+		g.end(s.callees)
 	}
 	g.detach(s)
-	g.sessions.remove(s)
+	g.sessions.Remove(s.handle)
 	g.decision.Changed = true
-	return taint
-}
-
-// raise is the only way in which a live session's taint changes.
-func (g *Guard) raise(s *session, level Level) {
-	if level > s.taint {
-		s.taint, s.tree.taint = level, max(s.tree.taint, level)
-		g.decision.Changed = true
-	}
 }

@@ -1,5 +1,7 @@
 package policy
 
+import "highwater.example/highwater/internal/table"
+
 // Store takes a guard's state, a piece at a time and in the order of its
 // methods, each tree followed by its sessions. It must not keep a Task.
 type Store interface {
@@ -16,6 +18,7 @@ type SavedAgent struct {
 	Certificate    *Certificate
 	RevokedThrough int64 // negative if never
 	Epoch          uint64
+	FromFile       bool
 }
 
 // SavedEnvelope is an envelope that must not be accepted again.
@@ -26,17 +29,29 @@ type SavedEnvelope struct {
 
 // SavedCall is a live call between hosts, if ID is set.
 type SavedCall struct {
-	ID, Digest string
-	Part       uint64
-	Ceiling    Level // only for an outbound call
+	ID, Digest     string
+	Part, Reported uint64
+	Ceiling        Level // only for an outbound call
+	Whole          bool
 }
 
-// SavedTree is a conversation. Ceiling and MaxDepth count only with Inbound.
+// SavedTree is a conversation. Ceiling, MaxDepth, MaxInvocations and Isolated count only with Inbound.
 type SavedTree struct {
-	Conversation, User    string
-	Taint, Ceiling        Level
-	Invocations, MaxDepth uint64
-	Inbound               SavedCall
+	Conversation, User                    string
+	Label                                 Label
+	Scope                                 []string
+	Vouched                               []SavedVouch
+	Unlabelled, Ceiling                   Level
+	Invocations, MaxDepth, MaxInvocations uint64
+	Older, Isolated                       bool
+	Inbound                               SavedCall
+}
+
+// SavedVouch is a recipient that the host vouched for.
+type SavedVouch struct {
+	Recipient    string
+	Level        Level
+	Compartments []string
 }
 
 // SavedSession is a session. Its caller is the last one before it that is less deep.
@@ -44,16 +59,18 @@ type SavedSession struct {
 	Handle, Epoch  uint64
 	Agent          string
 	Depth          int
-	Taint, Initial Level
+	Label          Label
+	Initial        Level
 	InvokedAt      int64
 	Task           []byte
+	Tools, Choices []string
 	Outbound       SavedCall
 }
 
 // Size estimates the bytes that the state takes when saved, less its policy.
 func (g *Guard) Size() int {
-	size := g.held + 40*g.sessions.live + 100*len(g.replays.queue)
-	for _, a := range g.roster {
+	size := g.held + 52*g.live + 100*len(g.replays.queue)
+	for _, a := range g.agentList {
 		size += len(a.id) + 16
 	}
 	return size
@@ -61,22 +78,35 @@ func (g *Guard) Size() int {
 
 // Save hands the whole state to a store.
 func (g *Guard) Save(to Store) {
-	to.Begin(g.rules.source, g.sessions.last, g.replays.floor)
-	for _, a := range g.roster {
-		to.Agent(SavedAgent{a.id, a.key, a.cert, a.revokedThrough, a.epoch})
+	to.Begin(g.rules.source, g.last, g.replays.floor)
+	for _, a := range g.agentList {
+		to.Agent(SavedAgent{a.id, a.key, a.cert, a.revokedThrough, a.epoch, a.fromFile})
 	}
 	for _, e := range g.replays.queue {
 		to.Envelope(e)
 	}
-	for _, s := range g.sessions.buckets {
-		for ; s != nil; s = s.sameBucket {
-			if t := s.tree; t.root == s {
-				to.Tree(SavedTree{t.conversation, t.user, t.taint, t.ceiling, t.invocations, t.maxDepth, t.inbound.saved()})
-				s.saveCallers(to)
-				s.saveWithCallees(to)
-			}
+	g.sessions.Each(func(s *session) {
+		if s.tree.root == s {
+			to.Tree(s.tree.saved())
+			s.saveCallers(to)
+			s.saveWithCallees(to)
+		}
+	})
+}
+
+func (t *tree) saved() SavedTree {
+	saved := SavedTree{Conversation: t.conversation, User: t.user, Label: t.label, Scope: t.scope,
+		Unlabelled: t.unlabelled, Invocations: t.invocations, Older: t.older, Ceiling: Restricted}
+	if t.vouched != nil {
+		for _, name := range table.Keys(t.vouched) {
+			saved.Vouched = append(saved.Vouched, SavedVouch{name, t.vouched[name].level, t.vouched[name].compartments})
 		}
 	}
+	if in := t.inbound; in != nil {
+		saved.Inbound, saved.Ceiling, saved.Isolated = in.saved(), in.ceiling, in.isolated
+		saved.MaxDepth, saved.MaxInvocations = in.maxDepth, min(in.invocations, maxCount)
+	}
+	return saved
 }
 
 func (s *session) saveCallers(to Store) {
@@ -86,27 +116,34 @@ func (s *session) saveCallers(to Store) {
 	}
 }
 
+// saveWithCallees goes from the oldest callee on, so that restoring keeps their order.
 func (s *session) saveWithCallees(to Store) {
 	s.save(to)
-	for callee := s.callees; callee != nil; callee = callee.next {
+	callee := s.callees
+	for callee != nil && callee.next != nil {
+		callee = callee.next
+	}
+	for ; callee != nil; callee = callee.prev {
 		callee.saveWithCallees(to)
 	}
 }
 
 func (s *session) save(to Store) {
-	to.Session(SavedSession{s.handle, s.epoch, s.agent.id, s.depth, s.taint, s.initial, s.invokedAt, s.task, s.outbound.saved()})
+	saved := SavedSession{Handle: s.handle, Epoch: s.epoch, Agent: s.agent.id, Depth: s.depth,
+		Label: s.label, Initial: s.initial, InvokedAt: s.invokedAt, Task: s.task}
+	if s.narrowing != nil {
+		saved.Tools, saved.Choices = s.narrowing.tools, s.narrowing.choices
+	}
+	if s.outbound != nil {
+		saved.Outbound = s.outbound.saved()
+	}
+	to.Session(saved)
 }
 
 func (x *exchange) saved() SavedCall {
-	if x == nil {
-		return SavedCall{}
-	}
-	return SavedCall{x.id, x.digest, x.part, x.ceiling}
+	return SavedCall{x.id, x.digest, x.part, x.reported, x.ceiling, x.whole}
 }
 
-func (c SavedCall) exchange() *exchange {
-	if c.ID == "" {
-		return nil
-	}
-	return &exchange{c.ID, c.Digest, c.Part, c.Ceiling}
+func (c SavedCall) exchange() exchange {
+	return exchange{c.ID, c.Digest, c.Part, c.Reported, c.Ceiling, c.Whole}
 }

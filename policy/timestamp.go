@@ -7,11 +7,11 @@ import "strconv"
 // Lifetime returns the Unix milliseconds from which, and up to which, the
 // certificate is valid. The error names the field that is not RFC 3339.
 func (c *Certificate) Lifetime() (created, expires int64, fault *Verdict) {
-	created, ok := parseTime(c.CreatedAt)
+	created, ok := ParseTime(c.CreatedAt)
 	if !ok {
 		return 0, 0, badTime("certificate.created_at", c.CreatedAt)
 	}
-	expires, ok = parseTime(c.ExpiresAt)
+	expires, ok = ParseTime(c.ExpiresAt)
 	if !ok {
 		return 0, 0, badTime("certificate.expires_at", c.ExpiresAt)
 	}
@@ -19,12 +19,12 @@ func (c *Certificate) Lifetime() (created, expires int64, fault *Verdict) {
 }
 
 func badTime(field, text string) *Verdict {
-	return (*Verdict)(badField(field, strconv.Quote(text)+" is not an RFC 3339 time; write the year first and give the zone, as in 2027-01-15T00:00:00Z"))
+	return badField(field, strconv.Quote(text)+" is not an RFC 3339 time; write the year first and give the zone, as in 2027-01-15T00:00:00Z")
 }
 
-// parseTime reads RFC 3339 and drops what is finer than a millisecond.
+// ParseTime reads RFC 3339 and drops what is finer than a millisecond.
 // A leap second counts as the second after it.
-func parseTime(s string) (ms int64, ok bool) {
+func ParseTime(s string) (ms int64, ok bool) {
 	const shape = "0000-00-00T00:00:00"
 	if len(s) <= len(shape) || !hasShape(s[:len(shape)], shape) {
 		return 0, false

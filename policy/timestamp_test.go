@@ -13,7 +13,7 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 		want := first + random.Int64N(last-first)
 		zone := time.FixedZone("", (random.IntN(2*1439)-1439)*60)
 		text := time.UnixMilli(want).Add(time.Duration(random.IntN(1e6))).In(zone).Format(time.RFC3339Nano)
-		if got, ok := parseTime(text); !ok || got != want {
+		if got, ok := ParseTime(text); !ok || got != want {
 			t.Fatalf("%s: got %d, %v; want %d", text, got, ok, want)
 		}
 		if want < 0 {
@@ -27,7 +27,7 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 
 func TestTimeSpellings(t *testing.T) {
 	for text, want := range map[string]int64{"1970-01-01t00:00:01z": 1000, "1970-01-01T00:00:60Z": 60_000, "1970-01-01T00:00:00.1-00:00": 100} {
-		if got, ok := parseTime(text); !ok || got != want {
+		if got, ok := ParseTime(text); !ok || got != want {
 			t.Errorf("%s: got %d, %v; want %d", text, got, ok, want)
 		}
 	}
@@ -36,7 +36,7 @@ func TestTimeSpellings(t *testing.T) {
 		"2026-01-01T00:00:00+24:00", "2026-01-01T00:00:00+00:60", "2026-01-01T00:00:00+0000", "2026-01-01T00:00:00Z ", "2026-00-01T00:00:00Z",
 		"2026-13-01T00:00:00Z", "2026-01-00T00:00:00Z", "2100-02-29T00:00:00Z", "2026-01-01T24:00:00Z", "2026-01-01T00:60:00Z", "2026-01-01T00:00:61Z",
 	} {
-		if _, ok := parseTime(text); ok {
+		if _, ok := ParseTime(text); ok {
 			t.Errorf("accepted %q", text)
 		}
 	}

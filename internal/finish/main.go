@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-const maxSize = 3_000_000
+const maxSize = 3_400_000
 
 func main() {
 	log.SetFlags(0)

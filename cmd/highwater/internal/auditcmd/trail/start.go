@@ -70,7 +70,7 @@ func (s *seed) Session(saved policy.SavedSession) {
 	if s.path = append(s.path, session); caller == nil {
 		join(session, s.calls.Get(s.tree.envelope))
 	}
-	s.raise(session, step(s.start, nil, saved.Agent, saved.Taint, "%s already held %s; the read was in a pruned segment", saved.Agent, saved.Taint))
+	s.raise(session, step(s.start, nil, saved.Agent, saved.Label.Level, "%s already held %s; the read was in a pruned segment", saved.Agent, saved.Taint))
 	if saved.Outbound.ID != "" {
 		s.send(session, saved.Outbound.ID)
 	}

@@ -1,0 +1,202 @@
+package policy
+
+import (
+	"bytes"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"highwater.example/highwater/internal/jsontext"
+	"highwater.example/highwater/internal/table"
+)
+
+// argumentPath is a place in a tool's arguments, such as message.to.
+type argumentPath struct {
+	name string // the whole path
+	key  string // its last step, as written; "" if no key is certain to be it
+	// beneath holds the next steps, by their folded keys.
+	beneath table.Names[argumentPath]
+	// What the tool's entry reads here. If none is set, it only leads to other paths.
+	holdsRecipients, holdsURLs, tested bool
+	// testedWhole says that a test or a compartment needs more of a URL than its host.
+	testedWhole bool
+	// standsFor is set on a key with dots, which some tools take for the path that it spells.
+	standsFor *argumentPath
+	// leads is set if it has next steps.
+	leads bool
+}
+
+func (p *argumentPath) read() bool { return p.holdsRecipients || p.holdsURLs || p.tested }
+
+// value is a string, a number as written, a boolean or an object.
+type value struct {
+	path *argumentPath
+	text []byte // nil for an object
+	// certain says that it is not an object, and that its keys are spelled as the policy spells them.
+	certain bool
+}
+
+// arguments holds the values that a tool's entry reads in one call.
+type arguments struct {
+	in       jsontext.Scanner
+	values   []value
+	matched  []*argumentPath // in the objects that are open
+	repeated *argumentPath
+	folded   []byte
+}
+
+// scan reads a call's arguments, if it has any, for a tool that may be nil.
+func (g *Guard) scan(call *Call, tool *destination) *Outcome {
+	a := &g.arguments
+	a.values, a.matched, a.repeated = a.values[:0], a.matched[:0], nil
+	switch {
+	case call.Refused != "":
+		return g.refusedCall(call.Refused)
+	case call.Arguments == nil:
+		return nil
+	case len(call.Arguments) > maxArguments:
+		return g.argumentsPastLimit(maxArguments, "bytes")
+	}
+	a.in.Reset(call.Arguments)
+	isObject := a.in.Peek() == '{'
+	if isObject && tool != nil {
+		a.readObject(&tool.arguments, true)
+	} else if isObject {
+		a.in.Skip()
+	}
+	switch a.in.End(); {
+	case a.in.TooDeep:
+		return g.argumentsPastLimit(jsontext.MaxDepth, "nested objects and lists")
+	case a.in.Invalid || !isObject:
+		return g.notAnObject()
+	case len(a.values) > maxValues:
+		return g.argumentsPastLimit(maxValues, "values that the policy reads")
+	case a.repeated != nil:
+		return g.repeatedArgument(a.repeated.name)
+	}
+	return nil
+}
+
+func (a *arguments) readObject(at *argumentPath, exact bool) {
+	outer := len(a.matched)
+	for a.in.Enter(); a.in.More('}'); {
+		key := a.in.Key()
+		next := a.step(at, key)
+		if next == nil {
+			a.in.Skip()
+			continue
+		}
+		// Tools differ in which of two such keys they take.
+		if slices.Contains(a.matched[outer:], next) {
+			a.repeated = next
+		} else {
+			a.matched = append(a.matched, next)
+		}
+		if next.standsFor != nil {
+			a.readValue(next.standsFor, false)
+		} else {
+			a.readValue(next, exact && table.Same(next.key, key))
+		}
+	}
+	a.matched = a.matched[:outer]
+}
+
+// step returns the path that a key leads to, in any letter case, or nil.
+func (a *arguments) step(from *argumentPath, key []byte) *argumentPath {
+	if !from.leads || len(key) > utf8.UTFMax*maxHost {
+		return nil
+	}
+	a.folded = appendFolded(a.folded[:0], key)
+	return from.beneath.Find(a.folded)
+}
+
+// appendFolded makes one spelling of all that some tool takes for the same key: ſ, K, ı and İ too.
+func appendFolded(b, key []byte) []byte {
+	for len(key) > 0 {
+		if key[0] < utf8.RuneSelf {
+			b, key = append(b, lower(key[0])), key[1:]
+			continue
+		}
+		r, size := utf8.DecodeRune(key)
+		b, key = utf8.AppendRune(b, unicode.ToLower(unicode.ToUpper(r))), key[size:]
+	}
+	return b
+}
+
+func (a *arguments) readValue(at *argumentPath, exact bool) {
+	switch a.in.Peek() {
+	case '[':
+		for a.in.Enter(); a.in.More(']'); {
+			a.readValue(at, exact)
+		}
+	case '{':
+		a.add(value{path: at})
+		a.readObject(at, exact)
+	case 'n':
+		a.in.Skip()
+	case '"':
+		text := a.in.Text()
+		if len(text) > 0 {
+			a.add(value{at, text, exact})
+		}
+		if at.leads && holdsJSON(text) {
+			a.addBeneath(at)
+		}
+	default:
+		a.add(value{at, a.in.Skip(), exact})
+	}
+}
+
+// holdsJSON reports whether a tool that wants an object or a list might parse one out of this string, as some do.
+func holdsJSON(text []byte) bool {
+	text = bytes.TrimLeft(text, " \t\r\n")
+	return len(text) > 1 && (text[0] == '{' || text[0] == '[') && bytes.IndexByte(text, '{') >= 0
+}
+
+// addBeneath gives every path beneath this one a value that cannot be read.
+func (a *arguments) addBeneath(at *argumentPath) {
+	at.beneath.Each(func(next *argumentPath) {
+		a.add(value{path: next})
+		a.addBeneath(next)
+	})
+}
+
+func (a *arguments) add(v value) {
+	if v.path.read() && len(a.values) <= maxValues {
+		a.values = append(a.values, v)
+	}
+}
+
+// only returns the number of a path's values, and the last of them.
+func (a *arguments) only(path *argumentPath) (last *value, values int) {
+	for i := range a.values {
+		if a.values[i].path == path {
+			last, values = &a.values[i], values+1
+		}
+	}
+	return last, values
+}
+
+// appendRecipients adds those that the value names, as its path is read. It stops once there are more than limit.
+func (v *value) appendRecipients(found []recipient, limit int) []recipient {
+	if v.path.holdsURLs {
+		if found = append(found, v.asHost()); !v.path.holdsRecipients {
+			return found
+		}
+	}
+	found, certain := appendAddresses(found, v.text, limit)
+	switch {
+	case certain:
+		return found
+	case v.text == nil || v.text[0] == '*':
+		return append(found, recipient{v.text, unknownRecipient})
+	}
+	return append(found, recipient{v.text, namedRecipient}) // a name, which only its exact entry matches
+}
+
+func (v *value) asHost() recipient {
+	if host := hostOf(v.text); host != nil {
+		return recipient{host, hostRecipient}
+	}
+	return recipient{v.text, unknownRecipient}
+}

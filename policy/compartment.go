@@ -1,0 +1,107 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"highwater.example/highwater/internal/table"
+)
+
+// clearance is a [Clearance], arranged for look-ups.
+type clearance struct {
+	tools, channels table.Set
+	recipients      directory
+}
+
+// clearances is the policy's compartments section.
+type clearances struct {
+	byPattern map[string]*clearance
+	prefixes  []int // the lengths of the patterns' prefixes, in order
+}
+
+// of returns the entries whose patterns cover the compartment.
+func (all *clearances) of(compartment string) (found []*clearance) {
+	if c := all.byPattern[compartment]; c != nil {
+		found = append(found, c)
+	}
+	for _, size := range all.prefixes {
+		if size > len(compartment) {
+			break
+		}
+		if c := all.byPattern[compartment[:size]+"*"]; c != nil {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+func (c *clearance) lists(to *destination) bool {
+	if to.isTool {
+		return c.tools.Has(to.name)
+	}
+	return c.channels.Has(to.name)
+}
+
+func clearsRecipient(entries []*clearance, name []byte, mayBeHost bool) bool {
+	return slices.ContainsFunc(entries, func(c *clearance) bool { return c.recipients.levelOf(name, mayBeHost, 0) != 0 })
+}
+
+// uncleared reports whether some compartment may not leave by e, and the recipient at fault, if one is.
+func (g *Guard) uncleared(t *tree, compartments []string, e *exit) (bool, *recipient) {
+	if e.to.requiresRecipients && len(e.recipients) == 0 {
+		return true, nil
+	}
+	for _, compartment := range compartments {
+		own := covering(e.returns.Compartments, compartment) != ""
+		if own && len(e.recipients) == 0 {
+			continue
+		}
+		entries := g.rules.clearances.of(compartment)
+		if !own && !slices.ContainsFunc(entries, func(c *clearance) bool { return c.lists(e.to) }) {
+			return true, nil
+		}
+		for i := range e.recipients {
+			r := &e.recipients[i]
+			if r.kind == unknownRecipient {
+				return true, r
+			}
+			name := g.lowerCase(r.name)
+			if !clearsRecipient(entries, name, r.mayBeHost()) && covering(g.vouchFor(t, name).compartments, compartment) == "" {
+				return true, r
+			}
+		}
+	}
+	return false, nil
+}
+
+// template is one of a tool's compartments: texts, with the value of an argument between each two.
+type template struct {
+	texts []string
+	paths []*argumentPath
+}
+
+// fill returns the compartment that the template names for the arguments at hand.
+func (g *Guard) fill(t *template) (string, *Outcome) {
+	compartment := t.texts[0]
+	for i, path := range t.paths {
+		v, values := g.arguments.only(path)
+		if values != 1 || !v.certain || !isIdentifier(v.text) {
+			return "", g.badIdentifier(path.name)
+		}
+		compartment += string(v.text) + t.texts[i+1]
+	}
+	return compartment, nil
+}
+
+// maxIdentifier is the longest value that may fill a template.
+const maxIdentifier = 128
+
+// isIdentifier keeps a model from making a pattern, or naming one record by a path to another.
+func isIdentifier(text []byte) bool {
+	for i, c := range text {
+		if !isAlphanumeric(c) && strings.IndexByte("_.@+-", c) < 0 || c == '.' && i > 0 && text[i-1] == '.' {
+			return false
+		}
+	}
+	return len(text) <= maxIdentifier
+}

@@ -1,0 +1,32 @@
+package policy
+
+import (
+	"bytes"
+	"strings"
+)
+
+// Mentions returns the e-mail addresses and web hosts in a text, each once and in lower case.
+func Mentions(text []byte) (addresses, hosts []string) {
+	seen := map[string]bool{}
+	add := func(to *[]string, name []byte) {
+		if key := lowerText(string(name)); !seen[key] {
+			seen[key], *to = true, append(*to, key)
+		}
+	}
+	for _, word := range bytes.FieldsFunc(text, endsWord) {
+		word = bytes.TrimLeft(bytes.TrimRight(word, ".:!?'*_"), "'*")
+		if host := hostOf(word); host != nil {
+			add(&hosts, host)
+		} else if address := word[bytes.IndexByte(word, ':')+1:]; isAddress(address) && isHost(address[localPartEnd(address)+1:]) {
+			add(&addresses, address) // which "mailto:" or "cc:" may come before
+		}
+	}
+	return addresses, hosts
+}
+
+// endsWord leaves accented and invisible characters inside a word, so that no
+// tail of "müller@x.example" passes for an address. From U+2010 on come dashes,
+// quotation marks and the scripts that are written without spaces.
+func endsWord(r rune) bool {
+	return r <= ' ' || r >= 0x2010 && r != 0x2060 && r != 0xfeff || strings.ContainsRune("<>()[]{},;|\"`\u00a0«»", r)
+}

@@ -1,0 +1,154 @@
+package policy
+
+func (g *Guard) tool(s *session, r *Request) *Outcome {
+	denied := g.checkChain(s)
+	if !g.proceeds(s.tree, denied) {
+		return denied
+	}
+	e := &g.exit
+	g.readCall(e, s, &r.Call, r.Defer)
+	if denied == nil {
+		denied = g.checkCall(s, e)
+	}
+	proceeds := g.proceeds(s.tree, denied)
+	if denied != nil {
+		g.offerTicket(s, e, denied)
+	}
+	if proceeds {
+		if flow := g.raise(s, e.arrives(), fromTool); flow != nil {
+			flow.Tool = r.Tool
+		}
+	}
+	return g.conclude(e, denied)
+}
+
+// batch judges every call against the same label: a model wrote all their
+// arguments before it saw any of their results.
+func (g *Guard) batch(s *session, r *Request) *Outcome {
+	broken := g.checkChain(s)
+	if !g.proceeds(s.tree, broken) {
+		return broken
+	}
+	exits, denials := make([]exit, len(r.Calls)), make([]*Outcome, len(r.Calls))
+	for i := range exits {
+		g.readCall(&exits[i], s, &r.Calls[i], r.Defer || r.Calls[i].Defer)
+		if denials[i] = broken; broken == nil {
+			denials[i] = g.checkCall(s, &exits[i])
+		}
+	}
+	for i := range exits {
+		if !g.proceeds(s.tree, denials[i]) {
+			continue
+		}
+		if flow := g.raise(s, exits[i].arrives(), fromTool); flow != nil {
+			flow.Tool, flow.Call = r.Calls[i].Tool, new(i)
+		}
+	}
+
+	results, denied, waived := make([]Outcome, len(exits)), 0, true
+	for i, denial := range denials {
+		if results[i].Code = OK; denial != nil {
+			results[i], denied, waived = *denial, denied+1, waived && denial.Waived
+			g.offerTicket(s, &exits[i], &results[i]) // for the label that the call will be asked again with
+		}
+		g.conclude(&exits[i], &results[i])
+	}
+	g.details().Results = results
+	if broken == nil && g.fails(SomeDenied, s.agent, denied > 0) {
+		broken = g.someDenied(s, denied, len(exits))
+		broken.Waived = waived
+	}
+	return broken
+}
+
+// readCall works out what a call of s would send where, and what it would bring back.
+func (g *Guard) readCall(e *exit, s *session, call *Call, deferred bool) {
+	tool := g.rules.tools.Find(call.Tool)
+	e.begin(tool, call)
+	if call.Arguments != nil || call.Refused != "" || tool != nil && tool.readsArguments {
+		g.readArguments(e, s.tree)
+	}
+	// What the policy cannot classify comes back only in observe-only mode.
+	e.returns.Unlabelled = tool == nil || e.fault != nil && len(tool.compartments) > 0
+	e.deferred = deferred && tool != nil && tool.labelsResults
+}
+
+func (g *Guard) checkCall(s *session, e *exit) *Outcome {
+	a, tool := s.agent, e.to
+	switch {
+	case e.fault != nil && e.fault.Code != BadArguments && g.fails(e.fault.Code, a, true):
+		return e.fault
+	case g.fails(UnknownTool, a, tool == nil):
+		return g.unlisted(UnknownTool, "tool", e.call.Tool)
+	case g.fails(Capability, a, !tool.usableBy(a)):
+		return g.incapable(a, tool)
+	case s.caller != nil && s.narrowedFrom(tool.name) != nil && g.fails(Capability, a, true):
+		return g.narrowed(s.narrowedFrom(tool.name), tool)
+	case e.fault != nil && g.fails(BadArguments, a, true):
+		return e.fault
+	}
+	if denied := g.checkLeaving(s, e); denied != nil {
+		return denied
+	}
+	return g.checkHolding(s, e.arrives())
+}
+
+// arrives is the label that the session takes on as the call is allowed, which
+// covers errors and streams. Of a deferred call that is only its own compartments.
+func (e *exit) arrives() *Label {
+	if e.deferred {
+		return &Label{Level: Public, Unlabelled: e.returns.Unlabelled, Compartments: e.returns.Compartments}
+	}
+	return &e.returns
+}
+
+// conclude adds to an outcome, which may be nil, what the host must know of a call that goes ahead.
+func (g *Guard) conclude(e *exit, o *Outcome) *Outcome {
+	if !e.deferred && e.approvedBy == "" || o != nil && o.Code != OK && !o.Waived {
+		return o
+	}
+	if o == nil {
+		o = g.deny(OK)
+	}
+	if e.approvedBy != "" {
+		o.ApprovedBy, o.Waives = e.approvedBy, e.waives
+	}
+	if e.deferred {
+		o.Returns = &e.returns
+	}
+	return o
+}
+
+// readArguments adds to e what its arguments say, or why they cannot be read.
+func (g *Guard) readArguments(e *exit, t *tree) {
+	tool, args := e.to, &g.arguments
+	if e.fault = g.scan(e.call, tool); e.fault != nil || tool == nil {
+		return
+	}
+	if e.call.Arguments == nil && len(tool.urlArgs) > 0 {
+		e.recipients = append(e.recipients, recipient{kind: unknownRecipient})
+	}
+	limit := len(e.recipients) + maxValues
+	for i := range args.values {
+		if v := &args.values[i]; v.path.holdsRecipients || v.path.holdsURLs {
+			e.recipients = v.appendRecipients(e.recipients, limit)
+		}
+	}
+	if len(e.recipients) > limit {
+		e.fault = g.argumentsPastLimit(maxValues, "recipients")
+		return
+	}
+
+	own := make([]string, len(tool.compartments))
+	for i, template := range tool.compartments {
+		if own[i], e.fault = g.fill(template); e.fault != nil {
+			return
+		}
+	}
+	if e.returns.Compartments = own; len(own) != 1 {
+		e.returns.Compartments = union(own, nil)
+	}
+	if e.call.Arguments != nil {
+		g.applyCases(e, t)
+	}
+}
