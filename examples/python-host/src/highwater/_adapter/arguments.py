@@ -13,10 +13,16 @@ Schema = Mapping[str, Any]
 _ALTERNATIVES = ("anyOf", "oneOf", "allOf")
 
 
-def to_json(arguments: Mapping[str, object]) -> str:
-    """JSON text of validated arguments. What has none becomes text that is no object."""
+def to_json(arguments: object, schema: Schema | None = None) -> str:
+    """JSON text of validated arguments. What has none becomes text that is no object.
+
+    With the tool's `schema`, a value that validation renamed has its declared name too.
+    """
     try:
-        return json.dumps(_plain(arguments), ensure_ascii=False, separators=(",", ":"))
+        plain = _plain(arguments)
+        if schema is not None:
+            _declare(schema, schema, plain)
+        return json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
     except (RecursionError, ValueError):
         return "null"
 
@@ -131,6 +137,34 @@ def _shapes(
         for key in through:
             inner = shape.get(key, [])
             waiting += inner if isinstance(inner, list) else [inner]
+
+
+def _declare(root: Schema, node: Any, value: Any) -> None:
+    """Adds the names that the schema shows for the aliased fields of any kind of record.
+
+    Where several fields may be behind a name, the policy sees all their values.
+    """
+    if not isinstance(value, list | dict):
+        return
+    shapes = list(_shapes(root, node))
+    if isinstance(value, list):
+        items = {"anyOf": [shape["items"] for shape in shapes if "items" in shape]}
+        for item in value:
+            _declare(root, items, item)
+        return
+    records = [shape for shape in shapes if "properties" in shape]
+    if not records:
+        return
+    record = min(records, key=lambda shape: len(shape["properties"].keys() ^ value))
+    declared = record["properties"]
+    renamed = [value[name] for name in value if name not in declared]
+    absent = [name for name in declared if name not in value]
+    if renamed and not record.get("additionalProperties"):
+        is_pairwise = len(absent) == len(renamed)
+        for index, name in enumerate(absent):
+            value[name] = renamed[index] if is_pairwise else renamed
+    for name, inner in declared.items():
+        _declare(root, inner, value.get(name))
 
 
 def _plain(value: Any) -> Any:

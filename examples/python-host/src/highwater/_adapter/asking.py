@@ -47,6 +47,21 @@ def blocking_with(manager: AbstractAsyncContextManager[T]) -> Iterator[T]:
         blocking(manager.__aexit__(None, None, None))
 
 
+def is_blocking() -> bool:
+    return _blocking.get()
+
+
+async def call(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls the app's code from a step: a plain function under `blocking`, else an async one."""
+    if not _blocking.get():
+        return await function(*args)
+    token = _blocking.set(False)  # It may start an event loop.
+    try:
+        return function(*args)
+    finally:
+        _blocking.reset(token)
+
+
 async def uncancelled(step: Step[T]) -> T:
     """Finishes a step even if this task is cancelled, and only then passes that on.
 
@@ -81,7 +96,7 @@ class _Blocking:
         self._subject = subject
 
     def __getattr__(self, name: str) -> Callable[..., Step[Any]]:
-        async def call(*args: Any, **options: Any) -> Any:
+        async def method(*args: Any, **options: Any) -> Any:
             return getattr(self._subject, name)(*args, **options)
 
-        return call
+        return method

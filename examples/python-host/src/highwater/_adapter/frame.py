@@ -38,19 +38,24 @@ class Frame:
         scope: Sequence[str] = (),
         *,
         nested: bool = False,
+        isolated: bool = False,
     ) -> None:
         self.app = app
         self.nested = nested
+        self.isolated = isolated
+        """Whether it is, or is beneath, an isolated callee, whose words reach nobody."""
         self.started = False
         self.interrupted = False
         self.ended = False
         self.stop = Stop(app.guard)
-        self.turn = Turn(app.guard, session)
+        self.saved: Any = None
+        """JSON data that the adapter needs to resume this callee."""
         self.offered: Mapping[str, Any] = {}
         """The framework's tools that the model was last offered, by name."""
         self._recipients = recipients
         self._scope = scope
         self._stack = [session]
+        self.turn = self._new_turn()
         self._calls: list[Call] = []
         self._callees: dict[Call, Frame | Denied] = {}
         self._before_turn: Label | None = None
@@ -89,12 +94,19 @@ class Frame:
             if call.kind == "agent":
                 await self._invoke(call)
 
+    def include(self, call: Call) -> None:
+        """Has the turn's record hold a call as it runs, if that is not as it was planned."""
+        if call not in self._calls:
+            self._calls = [*(c for c in self._calls if c.id != call.id), call]
+
+    def waiting_on(self, call_id: str) -> list[dict[str, Any]]:
+        """What a call waits for: its own approval, or those of its callee's calls."""
+        return [p for c in self._calls if c.id == call_id for p in self._pending_of(c)]
+
     def pending(self) -> Iterator[dict[str, Any]]:
         """The calls that wait for a person, here and in every interrupted callee."""
-        yield from filter(None, map(self.turn.pending, self._calls))
-        for callee in self._callees.values():
-            if isinstance(callee, Frame) and callee.interrupted:
-                yield from callee.pending()
+        for call in self._calls:
+            yield from self._pending_of(call)
 
     def answered(
         self, shown: Iterable[Mapping[str, Any]], approvals: Sequence[Approval]
@@ -155,7 +167,7 @@ class Frame:
             self._stack.append(
                 await subagents.invoke(self.session, agent, task, limits)
             )
-            self.turn = Turn(self.app.guard, self.session)
+            self.turn = self._new_turn()
 
     async def speak(self, *, stream: bool = False) -> None:
         """Raises Denied unless the acting agent may write to the channel. A denial lasts."""
@@ -212,6 +224,7 @@ class Frame:
             "after": after.to_json(),
             "given": self._given.to_json(),
             "calls": calls,
+            "saved": self.saved,
         }
 
     async def resume(
@@ -245,7 +258,7 @@ class Frame:
                 callee = self._callees[call]
                 if isinstance(callee, Denied):
                     raise callee
-                callee.interrupted = True
+                callee.interrupted, callee.saved = True, saved["turn"].get("saved")
                 await callee._replay(saved["turn"], approvals)
         await ask(self.session).observe(self.join([_read(turn["after"])]))
 
@@ -259,15 +272,17 @@ class Frame:
 
     async def _invoke(self, call: Call) -> Frame | Denied:
         callee: Frame | Denied
+        limits = self.app.limits_of(call.target)
         try:
-            session = await subagents.invoke(
-                self.session,
-                call.target,
-                call.arguments,
-                self.app.limits_of(call.target),
-            )
             callee = Frame(
-                self.app, session, self._recipients, self._scope, nested=True
+                self.app,
+                await subagents.invoke(
+                    self.session, call.target, call.arguments, limits
+                ),
+                self._recipients,
+                self._scope,
+                nested=True,
+                isolated=self.isolated or limits.choices is not None,
             )
         except Denied as denial:
             callee = denial
@@ -276,11 +291,21 @@ class Frame:
         self._callees[call] = callee
         return callee
 
+    def _pending_of(self, call: Call) -> Iterator[dict[str, Any]]:
+        callee = self._callees.get(call)
+        if isinstance(callee, Frame) and callee.interrupted:
+            yield from callee.pending()
+        elif pending := self.turn.pending(call):
+            yield pending
+
+    def _new_turn(self) -> Turn:
+        return Turn(self.app.guard, self.session, may_pause=not self.isolated)
+
     async def _settle(self) -> None:
         """Closes the last turn."""
         await self._end_callees()
         self._calls, self._callees = [], {}
-        self.turn = Turn(self.app.guard, self.session)
+        self.turn = self._new_turn()
 
     async def _end_callees(self) -> None:
         """Ends those that were invoked but never ran."""
@@ -291,7 +316,7 @@ class Frame:
     async def _unwind(self, keep: int) -> None:
         while len(self._stack) > keep:
             await subagents.complete(self._stack.pop())
-        self.turn = Turn(self.app.guard, self.session)
+        self.turn = self._new_turn()
 
     async def _complete(
         self, session: Session, limits: subagents.Subagent, answer: Any

@@ -1,11 +1,18 @@
 """Paths that the guard cannot cover."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 from .. import Denied, Guard, Unguardable
 
 _log = logging.getLogger("highwater")
+_PASSED_THROUGH = (
+    "tools",
+    "web_search_options",
+    "prompt",
+    "conversation",
+    "previous_response_id",
+)
 
 
 def refuse(guard: Guard, problems: Iterable[str]) -> None:
@@ -19,6 +26,13 @@ def refuse(guard: Guard, problems: Iterable[str]) -> None:
     # A framework may swallow the exception, which would leave no trace.
     _log.warning("Highwater cannot guard: %s", message)
     raise Unguardable(message)
+
+
+def passed_through(owner: str, extra: object) -> Iterator[str]:
+    """Tools and history that extra fields of a request would hand straight to the provider."""
+    for key in _PASSED_THROUGH:
+        if isinstance(extra, Mapping) and key in extra:
+            yield f"{owner} passes {key!r} to the provider in its model settings"
 
 
 class Stop:

@@ -1,7 +1,7 @@
 """One run of an app, from opening its root to the label that it leaves."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ from .. import Approval, Denied, Label, Level
 from . import stored
 from .app import App
 from .asking import uncancelled
+from .current import inside_a_run
 from .frame import Frame, start_of
 from .roots import Conversation
 from .stored import Stored
@@ -75,6 +76,15 @@ async def running(
             raise
         finally:
             await uncancelled(frame.end())
+
+
+def reset(
+    app: App, agent: str, user: str, conversation: str, owner: str | None = None
+) -> AbstractAsyncContextManager[None]:
+    """Ends a conversation for its user. The block erases the history, which is `owner`'s."""
+    if inside_a_run():
+        raise RuntimeError("only the user resets: reset cannot be called from a run")
+    return Conversation(app.guard, agent, user, conversation).reset(owner)
 
 
 def label_of(frame: Frame, user: str) -> dict[str, Any]:

@@ -27,6 +27,17 @@ def write(session: Session, user: str) -> dict[str, Any]:
     }
 
 
+def write_own(session: Session, user: str) -> dict[str, Any]:
+    """`write`, for a history that only this session adds to."""
+    label = session.label
+    return {
+        "version": VERSION,
+        "user": user,
+        "label": label.to_json(),
+        "taint": label.level.name,
+    }
+
+
 def read(record: Mapping[str, Any]) -> Stored:
     """Reads what `write` or an earlier release wrote, and raises ValueError on all else."""
     try:

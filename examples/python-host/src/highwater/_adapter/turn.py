@@ -22,12 +22,16 @@ class Call(NamedTuple):
 class Turn:
     """Judges a turn's calls together, since the model wrote them before any result."""
 
-    def __init__(self, guard: Guard, session: Session) -> None:
+    def __init__(
+        self, guard: Guard, session: Session, *, may_pause: bool = True
+    ) -> None:
+        self._may_pause = may_pause
         self._guard = guard
         self._session = session
         self._verdicts: dict[Call, Denied | Label | None] = {}
         self._approved: dict[Call, Denied] = {}
         """The denial that each approval answered, which stands again once it is used."""
+        self.tried: list[Approval] = []
 
     async def judge(
         self, calls: Iterable[Call], approvals: Sequence[Approval] = ()
@@ -38,12 +42,14 @@ class Turn:
         come from the app, and never from a message or an argument.
         """
         await self._ask(dict.fromkeys(calls))
-        given = {approval.ticket: approval for approval in approvals}
         again: dict[Call, Approval | None] = {}
-        for call, verdict in self._verdicts.items():
-            if isinstance(verdict, Denied) and verdict.ticket in given:
-                again[call] = given[verdict.ticket]
-                self._approved[call] = verdict
+        for call, verdict in list(self._verdicts.items()):
+            if isinstance(verdict, Denied) and verdict.ticket:
+                for approval in approvals:
+                    if _answers(approval, verdict.ticket, call):
+                        again[call], self._approved[call] = approval, verdict
+                        self.tried.append(approval)
+                        break
         await self._ask(again)
 
     def pending(self, call: Call) -> dict[str, Any] | None:
@@ -53,6 +59,7 @@ class Turn:
             not isinstance(denial, Denied)
             or not denial.ticket
             or call in self._approved
+            or not self._may_pause
         ):
             return None
         return {
@@ -117,3 +124,10 @@ class Turn:
         ]
         verdicts = await ask(self._session).calls(requests)
         self._verdicts.update(zip(calls, verdicts, strict=True))
+
+
+def _answers(approval: Approval, ticket: str, call: Call) -> bool:
+    """The ticket of a call with no id ends in a random nonce, so only the rest recurs."""
+    if call.id:
+        return approval.ticket == ticket
+    return approval.ticket.rpartition(".")[0] == ticket.rpartition(".")[0]
