@@ -5,6 +5,6 @@
 // before each tool call, delegation and output. A nil error is the only allow.
 // Any other is a [*Denial], and means: do not do it, do not show it.
 //
-// Everything here is safe for concurrent use. Decisions take microseconds and
-// cannot be interrupted, so they take no context.
+// Everything here is safe for concurrent use. A decision cannot be interrupted.
+// A context that is given only reaches observers and the store, for tracing.
 package host

@@ -11,58 +11,73 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-// decide gets the verdict on a request that agent's session makes, and tells the observer.
-func (g *Guard) decide(agent string, r *wire.Request, response *wire.Response) {
-	r.Explain = g.explain
-	g.exchange(r, response)
-	g.tell(agent, r, response)
-}
-
-func (g *Guard) tell(agent string, r *wire.Request, response *wire.Response) {
-	if g.observer != nil {
-		g.observer(newDecision(agent, r, response))
-	}
-}
-
 // query asks something that decides nothing.
 func (g *Guard) query(r *wire.Request) (*wire.Response, error) {
 	response := new(wire.Response)
-	g.exchange(r, response)
+	g.locked(func() { g.send(r, response) })
 	return response, verdict(response)
 }
 
-// exchange carries one request to the module. Whatever goes wrong, response is a verdict.
-func (g *Guard) exchange(r *wire.Request, response *wire.Response) {
-	if g.state != nil {
-		g.exchangeLogged(r, response, false)
-		return
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.down != nil {
-		*response = *g.down
-		return
-	}
-	r.Now = g.now().UnixMilli()
-	g.send(r, response)
+// exchange gets the verdict on a request of t, which is nil if the request belongs to no conversation.
+func (g *Guard) exchange(t *tree, r *wire.Request, response *wire.Response) {
+	g.durably(response, func() { g.ask(t, r, response) })
 }
 
-// send asks the module. If that fails, it denies and rebuilds the module, or else stops the guard.
+// refuse answers with a denial of the host's own, and logs it.
+func (g *Guard) refuse(r *wire.Request, response *wire.Response, cause error) {
+	denial := asDenial(cause)
+	*response = wire.Denial(denial.Code, denial.Reason)
+	g.durably(response, func() {
+		g.record(response, func(now int64) error {
+			return g.state.RecordDenial(&wire.Request{Op: r.Op, Now: now, Session: r.Session}, response)
+		})
+	})
+}
+
+func (g *Guard) locked(work func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	work()
+}
+
+// durably runs work under the lock, and then waits until its records would
+// survive what they must. If they would not, response is a denial.
+func (g *Guard) durably(response *wire.Response, work func()) {
+	if !g.fsync {
+		g.locked(work)
+		return
+	}
+	var seq uint64
+	g.locked(func() { work(); seq = g.state.Log.Seq() })
+	if err := g.state.Log.Sync(seq); err != nil {
+		g.locked(func() { g.auditFailed(err, &wire.Request{}, response) })
+	}
+}
+
+// The rest of this file needs the lock.
+
+// ask is send for a decision. It makes room in a full module.
+func (g *Guard) ask(t *tree, r *wire.Request, response *wire.Response) {
+	r.Explain, r.ObserveOnly = g.explain, r.ObserveOnly || g.observeOnly != nil
+	for g.send(r, response); response.Full && g.makeRoom(t); {
+		g.send(r, response)
+	}
+	if t != nil {
+		g.touch(t, r.Now)
+		t.streams = nil
+	}
+}
+
+// send carries one request to the module. Whatever goes wrong, response is a verdict.
 func (g *Guard) send(r *wire.Request, response *wire.Response) {
-	err := g.attempt(r, response)
-	if err == nil {
+	r.Now = g.now().UnixMilli()
+	if g.state != nil && !g.readyToLog(r, response) {
 		return
 	}
-	cause, _, _ := strings.Cut(err.Error(), "\n")
-	g.deny(r, response, wire.Denial(policy.GuardFailed, "the module failed ("+cause+"); try again"))
 	if g.down != nil {
-		return
-	}
-	if err = g.keeper.Rebuild(); err == nil && isOwed(r.Op) {
-		err = g.attempt(r, new(wire.Response))
-	}
-	if err != nil {
-		g.stopUnbuilt(err)
+		g.deny(r, response, *g.down)
+	} else if err := g.attempt(r, response); err != nil {
+		g.recoverFrom(err, r, response)
 	}
 }
 
@@ -85,28 +100,33 @@ func (g *Guard) attempt(r *wire.Request, response *wire.Response) error {
 	return err
 }
 
+// recoverFrom denies a request that trapped and rebuilds the module, or else stops the guard.
+func (g *Guard) recoverFrom(trap error, r *wire.Request, response *wire.Response) {
+	cause, _, _ := strings.Cut(trap.Error(), "\n")
+	g.deny(r, response, wire.Denial(policy.GuardFailed, "the module failed ("+cause+"); try again"))
+	err := g.keeper.Rebuild()
+	if err == nil && g.isOwed(r) && response.Code != policy.AuditFailed { // which has put it off
+		err = g.attempt(r, new(wire.Response))
+	}
+	g.stopUnlessRebuilt(err)
+}
+
+// isOwed reports whether a request must take effect even though its caller is
+// denied: the data has arrived, or the restriction was meant.
+func (g *Guard) isOwed(r *wire.Request) bool { return g.keeper.Instance.Operations[r.Op].Owed }
+
 // deny answers with a denial of the host's own, and logs it if the request is one to log.
 func (g *Guard) deny(r *wire.Request, response *wire.Response, denial wire.Response) {
 	if *response = denial; !r.Audit {
 		return
 	}
 	if err := g.state.RecordDenial(r, response); err != nil {
-		g.auditFailed(err, response)
+		g.auditFailed(err, r, response)
 	}
 }
 
-// isOwed reports whether a request must take effect even though its caller is
-// denied: the data has arrived, or the restriction was meant.
-func isOwed(op string) bool {
-	switch op {
-	case "observe", "complete", "receive", "revoke", "register", "configure":
-		return true
+func (g *Guard) stopUnlessRebuilt(err error) {
+	if err != nil {
+		g.stop("the module failed and could not be rebuilt, so the guard denies everything: " + err.Error())
 	}
-	return false
-}
-
-func (g *Guard) stop(code policy.Code, reason string) { g.down = new(wire.Denial(code, reason)) }
-
-func (g *Guard) stopUnbuilt(err error) {
-	g.stop(policy.GuardFailed, "the module failed and could not be rebuilt, so the guard denies everything: "+err.Error())
 }

@@ -39,5 +39,17 @@ func (o *options) compile() (*engine.Module, error) {
 	if len(wasm) > maxModule {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB for a module", file.Name(), maxModule>>20)
 	}
-	return engine.Compile(wasm, o.pin, o.cacheDir)
+	module, err := engine.Compile(wasm, o.pin, o.cacheDir)
+	if err != nil {
+		return nil, err
+	}
+	probe, err := module.Instantiate()
+	if err != nil {
+		return nil, err
+	}
+	defer probe.Close()
+	if probe.Operations == nil {
+		return nil, fmt.Errorf("%s is older than this host: it does not list its operations", file.Name())
+	}
+	return module, nil
 }

@@ -1,7 +1,9 @@
 package host
 
 import (
+	"cmp"
 	"crypto"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -19,15 +21,36 @@ type options struct {
 	observer      func(Decision)
 	hostKey       crypto.Signer
 	observeOnly   *slog.Logger
+	logger        *slog.Logger
+	store         Store
+	idleTime      time.Duration
+	watch         bool
+	misuse        error
 
-	stateDir           *string
-	log                statedir.Options
-	fsync, taskDigests bool
-	needsStateDir      string // an option that was given and means nothing without one
+	stateDir, auditParent *string
+	log                   statedir.Options
+	fsync, taskDigests    bool
+	needsStateDir         string // an option that was given and means nothing without one
+}
+
+func (o *options) check() error {
+	switch dir := cmp.Or(o.stateDir, o.auditParent); {
+	case o.stateDir != nil && o.auditParent != nil:
+		return errors.New("give WithStateDir or WithAuditParent, not both")
+	case dir == nil && o.needsStateDir != "":
+		return errors.New(o.needsStateDir + " needs WithStateDir or WithAuditParent")
+	case dir != nil && *dir == "":
+		return errors.New("the state directory's path is empty")
+	case o.log.SegmentSize < 0:
+		return errors.New("the segment size is negative")
+	case o.idleTime < 0:
+		return errors.New("the idle time is negative")
+	}
+	return o.misuse
 }
 
 // WithModuleFile runs the module in a file instead of the embedded one. It is
-// refused unless its SHA-256, in hex, is the one given and its ABI is known.
+// refused unless its SHA-256, in hex, is the one given and it is of this release or later.
 func WithModuleFile(path, sha256 string) Option {
 	return func(o *options) { o.moduleFile, o.pin = &path, sha256 }
 }
@@ -52,14 +75,40 @@ func WithHostKey(key crypto.Signer) Option { return func(o *options) { o.hostKey
 
 // WithObserveOnly turns enforcement OFF, for a first roll-out: what a session
 // would be denied goes ahead, with a warning to log (nil means [slog.Default]).
-// Taint is still tracked. Opening, resetting, calls between hosts (all that
-// an accepted one does, too) and the guard's own failures are denied as ever.
+// Labels are still tracked. Another user's conversation, resets, calls between hosts
+// (all that an accepted one does, too) and the guard's own failures are denied as ever.
 func WithObserveOnly(log *slog.Logger) Option {
 	if log == nil {
 		log = slog.Default()
 	}
 	return func(o *options) { o.observeOnly = log }
 }
+
+// WithLogger gives log a warning for each denial. It also gets the warnings of
+// loading and watching, which otherwise go to [slog.Default].
+func WithLogger(log *slog.Logger) Option { return func(o *options) { o.logger = log } }
+
+// WithWatch reloads the project, about two seconds after its files change.
+// A broken edit leaves the last good project in force, with a warning.
+func WithWatch() Option { return func(o *options) { o.watch = true } }
+
+// WithIdleTime ends the sessions of a conversation that has made no request for
+// so long. Its label is kept, and [Guard.Open] brings it back.
+func WithIdleTime(idle time.Duration) Option { return func(o *options) { o.idleTime = idle } }
+
+// WithStore keeps each conversation's label in a store that many workers may
+// share, such as those of packages pgstore and sqlitestore. Close it after the guard.
+func WithStore(store Store) Option {
+	return func(o *options) {
+		if o.store = store; store == nil {
+			o.misuse = errors.New("the store is nil")
+		}
+	}
+}
+
+// WithAuditParent is [WithStateDir] for one of many workers. It takes the first
+// of the folders go-1, go-2 and so on in parent that no running worker holds.
+func WithAuditParent(parent string) Option { return func(o *options) { o.auditParent = &parent } }
 
 // WithStateDir records every decision in dir before its caller gets the answer,
 // and restores from dir the policy, certificates, revocations and taint. It

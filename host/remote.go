@@ -27,21 +27,25 @@ type Outgoing struct {
 // Send asks to call an agent on another host with payload, the exact bytes
 // that will travel. task is a label for the local chain record. It needs [WithHostKey].
 func (s *Session) Send(agent, task string, payload []byte) (*Outgoing, error) {
+	return s.SendWith(Invocation{Agent: agent, Task: task}, payload)
+}
+
+// SendWith is [Session.Send] for a callee whose tools are narrowed. The
+// invocation may set only its agent, task and tools.
+func (s *Session) SendWith(i Invocation, payload []byte) (*Outgoing, error) {
 	if !s.isOpen() {
 		return nil, hostDenial(policy.UnknownSession, noSession)
-	}
-	if denial := s.ownSession(policy.NotAllowed); denial != nil {
-		return nil, denial
 	}
 	key, err := s.guard.publicKey()
 	if err != nil {
 		return nil, err
 	}
-	var id [16]byte
-	_, _ = rand.Read(id[:]) // never fails
 	var response wire.Response
-	s.decide(&wire.Request{Op: "send", Agent: agent, Task: task, Key: key, ID: hex.EncodeToString(id[:]), Digest: digest(payload)}, &response)
-	callee, err := s.guard.session(agent, &response)
+	s.decide(&wire.Request{
+		Op: "send", Agent: i.Agent, Task: s.guard.fitTask(i.Task), Tools: i.Tools, Choices: i.Choices, Taint: i.Taint, OlderTaint: i.OlderTaint, Label: i.Label,
+		Key: key, ID: randomID(), Digest: digest(payload), CountInvocations: true,
+	}, &response)
+	callee, err := s.callee(i.Agent, &response)
 	if err != nil {
 		return nil, err
 	}
@@ -92,8 +96,11 @@ type Arrival struct {
 	Payload  []byte
 	// Task is a label for the local chain record.
 	Task string
-	// Taint is that of any history which the agent keeps from earlier calls.
-	Taint policy.Level
+	// Taint, Label and OlderTaint are those of any history which the agent keeps
+	// from earlier calls, as in [Conversation].
+	Taint      policy.Level
+	Label      *policy.Label
+	OlderTaint policy.Level
 }
 
 // Incoming is an accepted call from another host.
@@ -106,25 +113,50 @@ type Incoming struct {
 
 // Accept checks a call from another host. It needs [WithHostKey]. If denied,
 // send the caller the [Denial]'s Receipt, if it has one, and nothing else.
-// Without a state directory it may wait out a caller's fast clock, for 30 s at most.
+// Without a state directory or a store it may wait out a caller's fast clock, for 30 s at most.
 func (g *Guard) Accept(ctx context.Context, a Arrival) (*Incoming, error) {
 	key, err := g.publicKey()
 	if err != nil {
 		return nil, err
 	}
-	r := &wire.Request{Op: "accept", Agent: a.Agent, Envelope: a.Envelope, Digest: digest(a.Payload), Task: a.Task, Taint: a.Taint, Key: key}
+	r := &wire.Request{
+		Op: "accept", Agent: a.Agent, Envelope: a.Envelope, Digest: digest(a.Payload), Task: g.fitTask(a.Task), Key: key,
+		Taint: a.Taint, Label: a.Label, OlderTaint: a.OlderTaint, Durable: g.state != nil || g.store != nil,
+	}
 	var response wire.Response
-	if g.decide("", r, &response); response.RetryAt != 0 {
+	t := g.accept(ctx, r, &response)
+	if response.RetryAt != 0 {
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Duration(response.RetryAt-r.Now) * time.Millisecond):
-			g.decide("", r, &response)
+			t = g.accept(ctx, r, &response)
 		}
 	}
 	if !response.Allow {
 		return nil, g.refusal(&response)
 	}
-	return &Incoming{Session: &Session{guard: g, handle: response.Session, agent: a.Agent, enforced: true}}, nil
+	return &Incoming{Session: &Session{guard: g, tree: t, ctx: ctx, agent: a.Agent, handle: t.root}}, nil
+}
+
+// accept lets only one of the workers that share a store accept an envelope.
+func (g *Guard) accept(ctx context.Context, r *wire.Request, response *wire.Response) (t *tree) {
+	g.durably(response, func() {
+		if g.ask(nil, r, response); response.Allow {
+			t = g.hold("", "", response.Session, r.Now)
+		}
+	})
+	if response.Allow && g.store != nil {
+		first, err := g.store.Claim(lasting(ctx), "envelope:"+response.Claim.ID, time.UnixMilli(response.Claim.Until))
+		if err == nil && !first {
+			err = hostDenial(policy.EnvelopeReplayed, "another worker has accepted this envelope")
+		}
+		if err != nil {
+			g.locked(func() { g.closeTree(t, new(wire.Response)) })
+			g.refuse(r, response, err)
+		}
+	}
+	g.tell(&Session{ctx: ctx}, r, response)
+	return t
 }
 
 // Answer asks to send back a whole result, or an error's text, or a stream's
@@ -150,6 +182,7 @@ func (in *Incoming) answer(part []byte, final bool) (string, error) {
 	in.Session.decide(&wire.Request{Op: "answer", Key: key, Digest: digest(part), Final: final}, &response)
 	if response.Sign != "" && response.Session == 0 {
 		in.ended.Store(true)
+		g.locked(func() { g.release(in.Session.tree) })
 	}
 	if !response.Allow {
 		return "", g.refusal(&response)
@@ -164,6 +197,13 @@ func (in *Incoming) Close() error {
 	}
 	_, err := in.Session.Close()
 	return err
+}
+
+// randomID returns 32 hex digits.
+func randomID() string {
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // never fails
+	return hex.EncodeToString(id[:])
 }
 
 func digest(payload []byte) string {

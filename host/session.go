@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"context"
 
 	"highwater.example/highwater/internal/wire"
 	"highwater.example/highwater/policy"
@@ -12,43 +13,58 @@ import (
 // A nil session denies everything.
 type Session struct {
 	guard  *Guard
-	handle uint64
+	tree   *tree
+	ctx    context.Context // or nil
 	agent  string
-	// borrowed marks a callee that observe-only mode let run on its caller's session.
-	borrowed bool
-	// enforced marks the sessions of a call from another host, whose data
-	// observe-only mode must not put at risk.
-	enforced bool
-}
-
-// session returns the session that an allowing response names.
-func (g *Guard) session(agent string, response *wire.Response) (*Session, error) {
-	if !response.Allow {
-		return nil, newDenial(response)
-	}
-	return &Session{guard: g, handle: response.Session, agent: agent}, nil
+	handle uint64
 }
 
 func (s *Session) isOpen() bool { return s != nil && s.guard != nil }
 
 const noSession = "there is no session; the call that would have made it was denied"
 
+// WithContext returns the same session, with a context for its observers and
+// its store. Its callees inherit that. Cancelling it stops no decision.
+func (s *Session) WithContext(ctx context.Context) *Session {
+	if s == nil {
+		return nil
+	}
+	same := *s
+	same.ctx = ctx
+	return &same
+}
+
+func (s *Session) context() context.Context {
+	if s.ctx == nil {
+		return context.Background()
+	}
+	return s.ctx
+}
+
+// decide gets the verdict on a request, and tells the observers.
 func (s *Session) decide(r *wire.Request, response *wire.Response) {
+	s.decideBy(r, response, func() { s.guard.exchange(s.tree, r, response) })
+}
+
+// decideBy is decide with its own way to ask the module.
+func (s *Session) decideBy(r *wire.Request, response *wire.Response, exchange func()) {
 	if !s.isOpen() {
 		*response = wire.Denial(policy.UnknownSession, noSession)
 		return
 	}
-	r.Session = s.handle
-	s.guard.decide(s.agent, r, response)
+	if r.Session = s.handle; s.tree.row == nil {
+		exchange()
+	} else {
+		s.guard.inStep(s.context(), s.tree, r, response, exchange)
+	}
+	s.guard.tell(s, r, response)
 }
 
 // ask returns nil if the request may go ahead.
 func (s *Session) ask(r *wire.Request) error {
 	var response wire.Response
-	if s.decide(r, &response); response.Allow {
-		return nil
-	}
-	return s.enforce(r, newDenial(&response))
+	s.decide(r, &response)
+	return verdict(&response)
 }
 
 func (s *Session) query(op string) (*wire.Response, error) {
@@ -66,21 +82,15 @@ func (s *Session) Agent() string {
 	return s.agent
 }
 
-// Tool asks to call a tool, whose arguments go to the recipients, if any.
-// If allowed, the taint rises at once to what the tool returns.
-func (s *Session) Tool(name string, recipients ...string) error {
-	return s.ask(&wire.Request{Op: "tool", Tool: name, Recipients: recipients})
-}
-
-// Output asks to send what the session holds to a channel and its recipients.
-func (s *Session) Output(channel string, recipients ...string) error {
-	return s.ask(&wire.Request{Op: "output", Channel: channel, Recipients: recipients})
-}
-
 // Observe reports that data of a level has reached the agent. The taint rises
 // even if that is denied.
 func (s *Session) Observe(level policy.Level) error {
 	return s.ask(&wire.Request{Op: "observe", Level: level})
+}
+
+// ObserveLabel is [Session.Observe] for a whole label.
+func (s *Session) ObserveLabel(label policy.Label) error {
+	return s.ask(&wire.Request{Op: "observe", Label: &label})
 }
 
 // Admit asks to show the agent data of a level. If denied, drop the data
@@ -89,16 +99,16 @@ func (s *Session) Admit(level policy.Level) error {
 	return s.ask(&wire.Request{Op: "observe", Level: level, Withhold: true})
 }
 
-// Message asks to pass what the session holds to its caller or to one of its
-// callees, whose taint then rises.
-func (s *Session) Message(to *Session) error {
-	if !s.isOpen() || !to.isOpen() || to.guard != s.guard {
-		return hostDenial(policy.UnknownSession, "a message needs two sessions of one guard")
-	}
-	if to.handle == s.handle && (s.borrowed || to.borrowed) {
-		return nil
-	}
-	return s.ask(&wire.Request{Op: "message", To: to.handle})
+// AdmitLabel is [Session.Admit] for a whole label.
+func (s *Session) AdmitLabel(label policy.Label) error {
+	return s.ask(&wire.Request{Op: "observe", Label: &label, Withhold: true})
+}
+
+// Vouch says, on a root, that these recipients are the user's own or the user's
+// choice. It clears them for a level and for patterns of compartments, until
+// the conversation's sessions end.
+func (s *Session) Vouch(recipients []string, level policy.Level, compartments ...string) error {
+	return s.ask(&wire.Request{Op: "vouch", Recipients: append([]string{}, recipients...), Level: level, Compartments: compartments})
 }
 
 // Taint returns the highest level that the session has seen, or RESTRICTED if
@@ -108,12 +118,25 @@ func (s *Session) Taint() policy.Level {
 	return cmp.Or(response.Taint, policy.Restricted)
 }
 
+// Label is [Session.Taint] for the whole label, or [policy.Top].
+func (s *Session) Label() policy.Label {
+	response, _ := s.query("status")
+	return response.LabelOrTop()
+}
+
 // ConversationTaint returns the highest level that any session of the
-// conversation has held, or RESTRICTED if that cannot be told. Store it with
-// the history, before it or atomically, and pass it to [Guard.Open] to resume.
+// conversation has held, or RESTRICTED if that cannot be told.
 func (s *Session) ConversationTaint() policy.Level {
 	response, _ := s.query("status")
 	return cmp.Or(response.ConversationTaint, policy.Restricted)
+}
+
+// ConversationLabel is [Session.ConversationTaint] for the whole label, or
+// [policy.Top]. Without a state directory or a store, keep it with the history,
+// before it or atomically, and pass it to [Guard.Open] to resume.
+func (s *Session) ConversationLabel() policy.Label {
+	response, _ := s.query("status")
+	return response.ConversationLabelOrTop()
 }
 
 // Chain returns the path from the root to the session.

@@ -1,175 +1,185 @@
 package host
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
+	"highwater.example/highwater/internal/auditlog"
 	"highwater.example/highwater/internal/engine"
 	"highwater.example/highwater/internal/statedir"
 	"highwater.example/highwater/internal/wire"
 	"highwater.example/highwater/policy"
 )
 
+// maxPostponed bounds the requests that wait for the log to work again.
+const maxPostponed = 100_000
+
 // state is what a guard with a state directory has besides. See docs/state.md.
 type state struct {
 	*statedir.Dir
-	// held has the roots that this guard has given out. Any other outlived its process.
-	held   map[uint64]struct{}
-	closed bool
+	outage *outage
+	// repeats, during a chunk of a stream, is the label at that stream's last allow.
+	repeats *policy.Label
+	closed  bool
 	// seal closes the directory once, however often it is called.
 	seal func() error
 }
 
-// start gives the guard its module: blank, or as the state directory left it.
-func (g *Guard) start(module *engine.Module) (err error) {
-	switch {
-	case g.stateDir == nil && g.needsStateDir != "":
-		return errors.New(g.needsStateDir + " needs WithStateDir")
-	case g.stateDir == nil:
-		g.keeper, err = engine.NewKeeper(module, nil)
-		return err
-	case *g.stateDir == "":
-		return errors.New("the state directory's path is empty")
-	case g.log.SegmentSize < 0:
-		return errors.New("the segment size is negative")
-	}
-	g.log.ObserveOnly = g.observeOnly != nil
-	dir, err := statedir.Open(*g.stateDir, module, g.now().UnixMilli(), g.log)
-	if err != nil {
-		return fmt.Errorf("state directory %s: %w", *g.stateDir, err)
-	}
-	g.keeper, g.state = dir.Keeper, &state{Dir: dir, held: map[uint64]struct{}{}}
-	g.state.seal = sync.OnceValue(func() error { return inFile("highwater: state directory "+*g.stateDir, dir.Close()) })
-	return nil
+// outage is a time in which the log cannot be written. The module's state stays
+// as the log has it, and every request is denied.
+type outage struct {
+	cause error
+	first wire.Request
+	// postponed holds the requests that are owed. They go first when it ends.
+	postponed []wire.Request
 }
 
-// exchangeLogged is exchange with a state directory. With bare, an open leaves
-// out the conversation's stored taint, and its root must reach no caller.
-func (g *Guard) exchangeLogged(r *wire.Request, response *wire.Response, bare bool) {
-	seq := g.sendLogged(r, response, bare)
-	if !g.fsync || !isDecision(r.Op) {
-		return
-	}
-	if err := g.state.Log.Sync(seq); err != nil {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.auditFailed(err, response)
+func (o *outage) denial() wire.Response {
+	return wire.Denial(policy.AuditFailed, "the audit log cannot be written, so the guard denies everything until it can: "+o.cause.Error())
+}
+
+func (g *Guard) openState(module *engine.Module) error {
+	g.log.ObserveOnly, g.log.Shared = g.observeOnly != nil, g.store != nil
+	for worker := 1; ; worker++ {
+		var path string
+		if g.stateDir != nil {
+			path = *g.stateDir
+		} else {
+			path = filepath.Join(*g.auditParent, "go-"+strconv.Itoa(worker))
+		}
+		dir, err := statedir.Open(path, module, g.now().UnixMilli(), g.log)
+		if g.stateDir == nil && errors.Is(err, auditlog.ErrTaken) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("state directory %s: %w", path, err)
+		}
+		s := &state{Dir: dir}
+		s.seal = sync.OnceValue(func() error {
+			var failure error
+			if s.outage != nil {
+				failure = s.outage.cause
+			}
+			return inFile("highwater: state directory "+path, dir.Close(failure))
+		})
+		g.state, g.keeper, g.closed, g.restored = s, dir.Keeper, dir.Closed, true
+		return nil
 	}
 }
 
-// sendLogged returns the number of the record that must last before the answer is given.
-func (g *Guard) sendLogged(original *wire.Request, response *wire.Response, bare bool) uint64 {
-	r := *original // which its owner may send again
-	r.Audit, r.Durable = isDecision(r.Op), r.Op == "accept"
-	if g.taskDigests && r.Task != "" {
-		sum := sha256.Sum256([]byte(r.Task))
-		r.Task = "sha256:" + hex.EncodeToString(sum[:])
-	}
+// The rest of this file needs the guard's lock.
 
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	r.Now = g.now().UnixMilli()
-	original.Now = r.Now
-	if g.down == nil && g.state.Full() {
-		g.rotate(r.Now, response)
-	}
-	switch {
-	case g.down != nil && (g.state.closed || g.down.Code == policy.AuditFailed):
+// readyToLog reports whether the log could take a record of r. If not, response is a denial.
+func (g *Guard) readyToLog(r *wire.Request, response *wire.Response) bool {
+	s := g.state
+	if s.closed {
 		*response = *g.down
-		return 0
-	case g.down != nil:
-		g.deny(&r, response, *g.down)
-	case r.Op == "open":
-		g.reopen(&r, response, bare)
-	default:
-		g.send(&r, response)
-		if response.Allow && (r.Op == "close" || r.Op == "reset") {
-			delete(g.state.held, r.Session)
-			g.hold(response)
+		return false
+	}
+	r.Audit = g.keeper.Instance.Operations[r.Op].Logged
+	if s.outage != nil {
+		g.endOutage()
+	} else if r.Audit && s.Full() {
+		if err := g.rotate(r.Now); err != nil {
+			g.auditFailed(err, r, response)
+			return false
 		}
 	}
-	return g.state.Log.Seq()
+	if s.outage != nil {
+		g.auditFailed(s.outage.cause, r, response)
+	}
+	return s.outage == nil
 }
 
-// openForReset is an open that names a root even if the stored taint is above the agent's ceiling.
-func (g *Guard) openForReset(r *wire.Request, response *wire.Response) {
-	if g.decide("", r, response); g.state == nil || response.Session != 0 || response.Code != policy.Ceiling {
-		return
+// rotate begins a new segment, unless the module has no snapshot to give.
+func (g *Guard) rotate(now int64) error {
+	if g.down != nil || g.keeper.Midway {
+		return nil
 	}
-	// The stored taint stays until the reset is logged, and every other open raises this root to it.
-	g.exchangeLogged(r, response, true)
-	g.tell("", r, response)
-}
-
-// reopen opens a conversation with all the taint that it is known to have.
-func (g *Guard) reopen(r *wire.Request, response *wire.Response, bare bool) {
-	user, taint, err := g.state.Recall(r.Conversation)
-	if err != nil {
-		g.deny(r, response, wire.Denial(policy.GuardFailed, "the conversation's stored taint cannot be read: "+err.Error()))
-		return
-	}
-	if r.StoredUser = user; bare {
-		g.send(r, response)
-		return
-	}
-	r.Taint = max(r.Taint, taint)
-	g.send(r, response)
-	// Nobody will complete the callees of a root from an earlier process, so it takes on their taint now.
-	if _, held := g.state.held[response.Session]; !held && response.ConversationTaint > response.Taint && response.Allow {
-		r.Taint = response.ConversationTaint
-		g.send(r, response)
-	}
-	g.hold(response)
-}
-
-func (g *Guard) hold(response *wire.Response) {
-	if response.Allow && response.Session != 0 {
-		g.state.held[response.Session] = struct{}{}
-	}
-}
-
-func (g *Guard) rotate(now int64, response *wire.Response) {
 	snapshot, err := g.keeper.Snapshot()
 	if err != nil && g.keeper.Rebuild() == nil {
 		snapshot, err = g.keeper.Snapshot()
 	}
-	if err != nil {
-		g.stopUnbuilt(err)
-	} else if err := g.state.Rotate(now, snapshot); err != nil {
-		g.auditFailed(err, response)
+	if g.stopUnlessRebuilt(err); err != nil {
+		return nil
 	}
+	return g.state.Rotate(now, snapshot)
 }
 
-// callLogged is the keeper's Call, and records the answer. If it cannot, the answer is a denial.
+// callLogged is the keeper's Call, and records the answer. If it cannot, the request is undone and denied.
 func (g *Guard) callLogged(r *wire.Request, message []byte, response *wire.Response) error {
-	began := time.Now()
+	var began time.Time
+	if statedir.IsSlow(r.Op) {
+		began = time.Now()
+	}
 	reply, err := g.keeper.Call(message, response)
 	if err != nil {
 		return err
 	}
-	if err := g.state.Record(r, message, response, reply, time.Since(began)); err != nil {
-		g.auditFailed(err, response)
+	if last := g.state.repeats; last != nil && (r.Op == "output" || r.Op == "message") && response.Allow && !response.Changed && same(*last, response.LabelOrTop()) {
+		return nil
+	}
+	if err := g.state.Record(r, message, response, reply, began); err != nil {
+		if response.Changed {
+			g.stopUnlessRebuilt(g.keeper.Undo())
+		}
+		g.auditFailed(err, r, response)
 	}
 	return nil
 }
 
-// auditFailed stops the guard, because its state may be ahead of its log.
-func (g *Guard) auditFailed(err error, response *wire.Response) {
-	if !g.state.closed {
-		g.stop(policy.AuditFailed, "the audit log cannot be written, so the guard denies everything until it is opened again: "+err.Error())
+// auditFailed denies a request that has had no effect, and begins an outage.
+func (g *Guard) auditFailed(err error, r *wire.Request, response *wire.Response) {
+	s := g.state
+	if s.closed {
+		*response = *g.down
+		return
 	}
-	*response = *g.down
+	if s.outage == nil {
+		s.outage = &outage{cause: err, first: wire.Request{Op: cmp.Or(r.Op, "status"), Now: r.Now, Session: r.Session}}
+	}
+	o := s.outage
+	switch *response = o.denial(); {
+	case !g.isOwed(r) || r.Op == "load": // whose pieces must stay together
+	case len(o.postponed) == maxPostponed:
+		g.stop("too much has arrived that the audit log could not take, so the guard denies everything until it is opened again")
+	default:
+		later := *r
+		if r.Label != nil {
+			later.Label = new(*r.Label)
+			later.Label.Compartments = slices.Clone(r.Label.Compartments)
+		}
+		o.postponed = append(o.postponed, later)
+	}
 }
 
-// isDecision reports whether an operation is one that the log records.
-func isDecision(op string) bool {
-	switch op {
-	case "version", "parse", "lookup", "status", "chain":
-		return false
+// endOutage tries to log the outage's first denial. If that works, so does the log.
+func (g *Guard) endOutage() {
+	s, o := g.state, g.state.outage
+	if o == nil || s.Full() && g.rotate(g.now().UnixMilli()) != nil || s.RecordDenial(&o.first, new(o.denial())) != nil {
+		return
 	}
-	return true
+	s.outage = nil
+	for i := range o.postponed {
+		if g.send(&o.postponed[i], new(wire.Response)); s.outage != nil {
+			s.outage.postponed = append(s.outage.postponed, o.postponed[i+1:]...)
+			return
+		}
+	}
+}
+
+// record writes a record of the host's own, if there is a log. If it cannot, response is a denial.
+func (g *Guard) record(response *wire.Response, write func(now int64) error) {
+	r := &wire.Request{Now: g.now().UnixMilli()}
+	if g.state == nil || !g.readyToLog(r, response) {
+		return
+	}
+	if err := write(r.Now); err != nil {
+		g.auditFailed(err, r, response)
+	}
 }

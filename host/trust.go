@@ -14,19 +14,31 @@ func (g *Guard) Configure(p policy.Policy) error {
 
 // Register makes c its agent's current certificate, for live sessions too.
 func (g *Guard) Register(c policy.Certificate) error {
-	// A nil list would travel as nil, which the ABI reads as a missing field.
+	err := g.administer(&wire.Request{Op: "register", Certificate: withLists(c)})
+	if expires, ok := policy.ParseTime(c.ExpiresAt); ok && err == nil {
+		g.locked(func() { g.expiries[c.AgentID] = expires })
+	}
+	return err
+}
+
+// withLists has no nil list, which would travel as nil and be read as a missing field.
+func withLists(c policy.Certificate) *policy.Certificate {
 	for _, list := range []*[]string{&c.Capabilities.Integrations, &c.Capabilities.Actions, &c.Delegation.CanBeInvokedBy} {
 		if *list == nil {
 			*list = []string{}
 		}
 	}
-	return g.administer(&wire.Request{Op: "register", Certificate: &c})
+	return &c
 }
 
 // Revoke kills the agent's current certificate and every other created so far.
 // Its live sessions are denied for good; a newer certificate can start new ones.
 func (g *Guard) Revoke(agent string) error {
-	return g.administer(&wire.Request{Op: "revoke", Agent: agent})
+	err := g.administer(&wire.Request{Op: "revoke", Agent: agent})
+	if err == nil {
+		g.locked(func() { delete(g.expiries, agent) })
+	}
+	return err
 }
 
 // RevokeThrough kills the agent's certificates created up to a time, whether
@@ -37,6 +49,7 @@ func (g *Guard) RevokeThrough(agent string, through time.Time) error {
 
 func (g *Guard) administer(r *wire.Request) error {
 	var response wire.Response
-	g.decide("", r, &response)
+	g.exchange(nil, r, &response)
+	g.tell(&Session{}, r, &response)
 	return verdict(&response)
 }

@@ -25,6 +25,9 @@ const (
 	keyFile  = "checkpoint.key"
 )
 
+// ErrTaken is the error of [Open] for a directory that is in use.
+var ErrTaken = errors.New("another writer has it open")
+
 // Options adjusts a [Writer].
 type Options struct {
 	// Module is the module's SHA-256, in hex.
@@ -34,6 +37,8 @@ type Options struct {
 	// Copy, if set, gets checkpoints in order on a goroutine of its own. A slow one misses some, never the last.
 	Copy        func(checkpoint []byte)
 	ObserveOnly bool
+	// Shared says that a store keeps the labels of conversations, and the directory does not.
+	Shared bool
 }
 
 // Open takes the directory, making it if need be, and checks the log from its
@@ -47,14 +52,14 @@ func Open(dir string, o Options, visit func(*Entry) error) (*Writer, error) {
 	w.changed.L = &w.mu
 	copy(w.head.hash[:], noHash)
 	if locked, err := w.lock.TryLock(); !locked {
-		return nil, cmp.Or(err, errors.New("another writer has it open"))
+		return nil, cmp.Or(err, ErrTaken)
 	}
 	if err := w.resume(visit); err != nil {
 		return nil, errors.Join(err, w.lock.Close())
 	}
 	w.startSealer()
 	// Nothing may follow a closed checkpoint, so it is signed again as open.
-	if err := w.Fail(w.checkpoint(false)); err != nil {
+	if err := w.fail(w.checkpoint(false)); err != nil {
 		return nil, w.Close()
 	}
 	return w, nil

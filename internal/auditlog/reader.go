@@ -145,9 +145,9 @@ func (r *Reader) follow(line []byte) (*Entry, error) {
 		return nil, at.Damaged("the line ends in CR LF: something has converted the file's line ends")
 	}
 	end := len(line) - len(hashField) - len(noHash) - len(lineEnd)
-	if end < len(linePrefix) || !bytes.HasPrefix(line, []byte(linePrefix)) ||
+	if end < len(linePrefix) || !bytes.HasPrefix(line, []byte(linePrefix)) && !bytes.HasPrefix(line, []byte(prefixOfV1)) ||
 		!bytes.HasPrefix(line[end:], []byte(hashField)) || !bytes.HasSuffix(line, []byte(lineEnd)) {
-		return nil, at.Damaged("the line is not a record of format version 1")
+		return nil, at.Damaged("the line is not a record of format version 1 or 2")
 	}
 	sum := sha256.Sum256(line[:end])
 	hash := hex.EncodeToString(sum[:])

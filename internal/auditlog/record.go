@@ -14,11 +14,16 @@ import (
 const (
 	Start    = "start"
 	Decision = "decision"
+	// Forget drops what the directory keeps of a conversation.
+	Forget = "forget"
+	// Claim uses up an approval.
+	Claim = "claim"
 )
 
 const (
 	maxLine    = 64 << 20
-	linePrefix = `{"v":1,"seq":`
+	linePrefix = `{"v":2,"seq":`
+	prefixOfV1 = `{"v":1,"seq":`
 	hashField  = `,"hash":"`
 	lineEnd    = "\"}\n"
 	noHash     = "0000000000000000000000000000000000000000000000000000000000000000"
@@ -27,6 +32,7 @@ const (
 
 // Record is one line of the log. Fields that it did not have are zero.
 type Record struct {
+	V      int       `json:"v"`
 	Seq    uint64    `json:"seq"`
 	Type   string    `json:"type"`
 	Time   time.Time `json:"time"`
@@ -39,9 +45,13 @@ type Record struct {
 	Key         string   `json:"key"`
 	Snapshot    *FileRef `json:"snapshot"`
 	ObserveOnly bool     `json:"observe_only"`
+	Shared      bool     `json:"shared"`
 	Closed      []Table  `json:"closed"`
 
-	// In a decision.
+	// In a claim.
+	ID string `json:"id"`
+
+	// In a decision. A forget has the conversation too.
 	Conversation string              `json:"conversation"`
 	User         string              `json:"user"`
 	Agent        string              `json:"agent"`
@@ -49,6 +59,9 @@ type Record struct {
 	Envelope     string              `json:"envelope"`
 	TaintBefore  policy.Level        `json:"taint_before"`
 	TaintAfter   policy.Level        `json:"taint_after"`
+	LabelBefore  *policy.Label       `json:"label_before"`
+	LabelAfter   *policy.Label       `json:"label_after"`
+	Flows        json.RawMessage     `json:"flows"`
 	Chain        *policy.ChainRecord `json:"chain"`
 	Request      json.RawMessage     `json:"request"`
 	Response     json.RawMessage     `json:"response"`

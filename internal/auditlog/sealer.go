@@ -2,6 +2,7 @@ package auditlog
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,6 +12,8 @@ const checkpointEvery = time.Second
 type sealer struct {
 	mu     sync.Mutex // over signing
 	signed uint64
+	// stalled is set if the last checkpoint failed. No record is written until one succeeds.
+	stalled atomic.Bool
 
 	stop          chan struct{}
 	latest        chan []byte // the newest checkpoint that is yet to be copied
@@ -26,7 +29,7 @@ func (w *Writer) startSealer() {
 			case <-s.stop:
 				return
 			case <-tick:
-				_ = w.Fail(w.checkpoint(false)) // the next record reports it
+				_ = w.seal() // the next record tries again, and reports it
 			}
 		}
 	})
@@ -37,6 +40,13 @@ func (w *Writer) startSealer() {
 			}
 		}
 	})
+}
+
+// seal is a checkpoint that records wait for.
+func (w *Writer) seal() error {
+	err := w.checkpoint(false)
+	w.sealer.stalled.Store(err != nil)
+	return err
 }
 
 func (s *sealer) stopTimer() {

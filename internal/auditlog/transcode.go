@@ -1,29 +1,21 @@
 package auditlog
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"highwater.example/highwater/internal/wire"
 )
 
-var errMessage = errors.New("a message is not the msgpack of the ABI")
-
-// isPlain marks the bytes that stand for themselves in a JSON string.
-var isPlain = func() (table [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		table[c] = c != '"' && c != '\\'
-	}
-	return table
-}()
-
-// transcoder appends the module's msgpack messages to a line as JSON. It reads
-// the bytes itself, because a library's decoder costs as much as the decision.
+// transcoder appends the module's msgpack messages to a line as JSON.
 type transcoder struct {
-	in, out []byte
+	in  wire.Reader
+	out []byte
 	// lossy is set by a string that is not UTF-8, which JSON cannot carry.
 	lossy bool
 	err   error
@@ -31,138 +23,126 @@ type transcoder struct {
 
 func (t *transcoder) put(text string) { t.out = append(t.out, text...) }
 
-// message copies a map without two of its keys, and returns the value of the first.
-func (t *transcoder) message(message []byte, lifted, dropped string) []byte {
-	t.in = message
-	t.put("{")
-	value := t.members(t.mapSize(), "", lifted, dropped)
+func (t *transcoder) read(message []byte) (pairs int) {
+	t.err, t.in = cmp.Or(t.err, t.in.Err), wire.Reader{Rest: message}
+	return t.in.MapAfter(t.in.Code())
+}
+
+// decision appends the fields of a decision's record, and reports whether they hold the request exactly.
+func (t *transcoder) decision(request, response []byte) (exact bool) {
+	t.in.Err = nil
+	t.put(`,"response":{`)
+	audit := t.members(t.read(response), "audit", "checks")
 	t.put("}")
-	return value
+
+	// The module says what stands in the log for fields that must not, such as whole arguments.
+	var replacements []byte
+	if audit != nil {
+		replacements = t.members(t.read(audit), "request")
+	}
+	without := append(make([]string, 0, 8), "audit", "explain")
+	t.lossy = false
+	t.put(`,"request":{`)
+	if replacements != nil {
+		for n := t.read(replacements); n > 0 && t.in.Err == nil; n-- {
+			without = append(without, string(t.in.Text()))
+			t.in.Value()
+		}
+	}
+	t.members(t.read(request), without...)
+	if replacements != nil {
+		for n := t.read(replacements); n > 0 && t.in.Err == nil; n-- {
+			if key := t.in.Text(); len(t.in.Rest) > 0 && t.in.Rest[0] == msgpcode.Nil {
+				t.in.Code()
+			} else {
+				t.member(key)
+			}
+		}
+	}
+	t.put("}")
+	t.err = cmp.Or(t.err, t.in.Err)
+	return !t.lossy
 }
 
-// inline copies a map's pairs into the object that is being written.
-func (t *transcoder) inline(message []byte) {
-	t.in = message
-	t.members(t.mapSize(), ",")
-}
-
-// members copies n pairs, the first after separator, but for the keys without.
-// It returns the bytes from the value of the first of those on.
-func (t *transcoder) members(n int, separator string, without ...string) (first []byte) {
-	for ; n > 0 && t.err == nil; n-- {
-		key, start := t.word(t.code()), len(t.out)
+// members copies n pairs into the object that is being written, but for the keys
+// without. It returns the bytes from the value of the first of those on.
+func (t *transcoder) members(n int, without ...string) (first []byte) {
+	for ; n > 0 && t.in.Err == nil; n-- {
+		key := t.in.Text()
 		left := slices.Index(without, string(key))
+		if left < 0 {
+			t.member(key)
+			continue
+		}
 		if left == 0 {
-			first = t.in
+			first = t.in.Rest
 		}
-		if left >= 0 && n == 1 {
-			break
-		}
-		t.put(separator)
-		t.text(key)
-		t.put(":")
-		if t.value(); left >= 0 {
-			t.out = t.out[:start]
-		} else {
-			separator = ","
+		if n > 1 {
+			t.in.Value()
 		}
 	}
 	return first
 }
 
+func (t *transcoder) member(key []byte) {
+	if t.out[len(t.out)-1] != '{' {
+		t.out = append(t.out, ',')
+	}
+	t.text(key)
+	t.out = append(t.out, ':')
+	t.value()
+}
+
 func (t *transcoder) value() {
-	switch code := t.code(); {
+	switch code := t.in.Code(); {
 	case msgpcode.IsString(code):
-		t.text(t.word(code))
+		t.text(t.in.TextAfter(code))
 	case code == msgpcode.True, code == msgpcode.False:
 		t.out = strconv.AppendBool(t.out, code == msgpcode.True)
-	case msgpcode.IsFixedNum(code):
-		t.out = strconv.AppendInt(t.out, int64(int8(code)), 10)
-	case code >= msgpcode.Uint8 && code <= msgpcode.Uint64:
-		t.out = strconv.AppendUint(t.out, t.number(1<<(code-msgpcode.Uint8)), 10)
-	case code >= msgpcode.Int8 && code <= msgpcode.Int64:
-		size := 1 << (code - msgpcode.Int8)
-		unused := 64 - 8*size
-		t.out = strconv.AppendInt(t.out, int64(t.number(size))<<unused>>unused, 10)
+	case wire.IsInt(code):
+		t.out = strconv.AppendInt(t.out, t.in.IntAfter(code), 10)
 	case code == msgpcode.Nil:
 		t.put("null")
-	case msgpcode.IsFixedArray(code), code == msgpcode.Array16, code == msgpcode.Array32:
-		t.array(t.count(code, msgpcode.FixedArrayLow, msgpcode.Array16))
+	case wire.IsList(code):
+		t.put("[")
+		for i, n := 0, t.in.ListAfter(code); i < n && t.in.Err == nil; i++ {
+			if i > 0 {
+				t.put(",")
+			}
+			t.value()
+		}
+		t.put("]")
 	default:
 		t.put("{")
-		t.members(t.count(code, msgpcode.FixedMapLow, msgpcode.Map16), "")
+		for n := t.in.MapAfter(code); n > 0 && t.in.Err == nil; n-- {
+			t.member(t.in.Text())
+		}
 		t.put("}")
 	}
 }
 
-func (t *transcoder) array(n int) {
-	t.put("[")
-	for i := 0; i < n && t.err == nil; i++ {
-		if i > 0 {
-			t.put(",")
-		}
-		t.value()
-	}
-	t.put("]")
-}
-
 func (t *transcoder) text(s []byte) {
+	if isPlain(s) {
+		t.out = append(append(append(t.out, '"'), s...), '"')
+		return
+	}
+	quoted, _ := json.Marshal(string(s)) // never fails
+	t.out, t.lossy = append(t.out, quoted...), t.lossy || !utf8.Valid(s)
+}
+
+// plainBytes marks the bytes that stand for themselves in a JSON string.
+var plainBytes = func() (table [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
+
+func isPlain(s []byte) bool {
 	for _, c := range s {
-		if !isPlain[c] {
-			quoted, _ := json.Marshal(string(s)) // never fails
-			t.out, t.lossy = append(t.out, quoted...), t.lossy || !utf8.Valid(s)
-			return
+		if !plainBytes[c] {
+			return false
 		}
 	}
-	t.out = append(append(append(t.out, '"'), s...), '"')
-}
-
-func (t *transcoder) mapSize() int { return t.count(t.code(), msgpcode.FixedMapLow, msgpcode.Map16) }
-
-// count reads the size of an array or a map, given the first codes of its short and long forms.
-func (t *transcoder) count(code, short, long byte) int {
-	switch {
-	case code&^0x0f == short:
-		return int(code - short)
-	case code == long, code == long+1:
-		return int(t.number(2 << (code - long)))
-	}
-	t.err = errMessage
-	return 0
-}
-
-func (t *transcoder) word(code byte) []byte {
-	switch {
-	case msgpcode.IsFixedString(code):
-		return t.take(uint64(code & msgpcode.FixedStrMask))
-	case msgpcode.IsString(code):
-		return t.take(t.number(1 << (code - msgpcode.Str8)))
-	}
-	t.err = errMessage
-	return nil
-}
-
-func (t *transcoder) code() (code byte) {
-	if len(t.in) == 0 {
-		t.err = errMessage
-		return 0
-	}
-	code, t.in = t.in[0], t.in[1:]
-	return code
-}
-
-func (t *transcoder) number(size int) (n uint64) {
-	for _, b := range t.take(uint64(size)) {
-		n = n<<8 | uint64(b)
-	}
-	return n
-}
-
-func (t *transcoder) take(size uint64) (taken []byte) {
-	if size > uint64(len(t.in)) {
-		t.err = errMessage
-		return nil
-	}
-	taken, t.in = t.in[:size], t.in[size:]
-	return taken
+	return true
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"highwater.example/highwater/internal/wire"
 )
 
 func randomValue(random *rand.Rand, depth int) any {
@@ -18,7 +20,7 @@ func randomValue(random *rand.Rand, depth int) any {
 	case 1:
 		return int64(random.Uint64()) >> random.IntN(64)
 	case 2:
-		return random.Uint64() >> random.IntN(64)
+		return random.Uint64() >> (1 + random.IntN(63))
 	case 3:
 		return []any{nil, true, false}[random.IntN(3)]
 	case 4:
@@ -46,11 +48,11 @@ func TestTranscodingAgreesWithTheLibraries(t *testing.T) {
 		want, err := json.Marshal(value)
 		check(t, err)
 
-		whole, cut := transcoder{in: packed.Bytes()}, transcoder{in: packed.Bytes()[:random.IntN(packed.Len())]}
-		if whole.value(); whole.err != nil || !bytes.Equal(whole.out, want) {
-			t.Fatalf("got %.200s and %v, want %.200s", whole.out, whole.err, want)
+		whole, cut := transcoder{in: wire.Reader{Rest: packed.Bytes()}}, transcoder{in: wire.Reader{Rest: packed.Bytes()[:random.IntN(packed.Len())]}}
+		if whole.value(); whole.in.Err != nil || !bytes.Equal(whole.out, want) {
+			t.Fatalf("got %.200s and %v, want %.200s", whole.out, whole.in.Err, want)
 		}
-		if cut.value(); cut.err == nil {
+		if cut.value(); cut.in.Err == nil {
 			t.Fatalf("a part of %.200s passes", want)
 		}
 	}

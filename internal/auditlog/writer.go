@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -30,7 +31,8 @@ type head struct {
 }
 
 // Writer appends to a directory's log. [Writer.Sync] is for any goroutine, the
-// other methods for one at a time. After its first failure it writes nothing more.
+// other methods for one at a time. A method that fails has written no record and
+// may be tried again, but after a failed fsync the writer writes nothing more.
 type Writer struct {
 	Options
 	dir       string
@@ -39,7 +41,8 @@ type Writer struct {
 	line      transcoder
 	stamp     []byte // the time stampedAt, which many records share
 	stampedAt int64
-	size      int64 // of the segment
+	size      int64 // of the segment's whole records
+	torn      bool  // a failed write may have left part of a record beyond size
 	sealer    sealer
 
 	mu      sync.Mutex
@@ -60,10 +63,9 @@ func (w *Writer) Size() int64 { return w.size }
 // Begin starts a segment that goes on from a snapshot, or from blank state if
 // that is nil. Times are in Unix milliseconds.
 func (w *Writer) Begin(now int64, snapshot []byte, closed []Table) error {
-	return w.Fail(w.begin(now, snapshot, closed))
-}
-
-func (w *Writer) begin(now int64, snapshot []byte, closed []Table) error {
+	if err := w.mend(); err != nil {
+		return err
+	}
 	if err := w.Sync(w.head.seq); err != nil {
 		return err
 	}
@@ -73,30 +75,48 @@ func (w *Writer) begin(now int64, snapshot []byte, closed []Table) error {
 		Snapshot    FileRef `json:"snapshot,omitzero"`
 		Closed      []Table `json:"closed,omitempty"`
 		ObserveOnly bool    `json:"observe_only,omitempty"`
-	}{Host: hostName, Key: w.publicKey, Closed: closed, ObserveOnly: w.ObserveOnly}
+		Shared      bool    `json:"shared,omitempty"`
+	}{Host: hostName, Key: w.publicKey, Closed: closed, ObserveOnly: w.ObserveOnly, Shared: w.Shared}
 	var err error
 	if snapshot != nil {
 		if start.Snapshot, err = writeBytes(w.dir, snapshotName(w.head.seq+1), snapshot); err != nil {
 			return err
 		}
 	}
-	fields, err := json.Marshal(start)
-	if err != nil {
-		return err
-	}
 	if err := w.nextFile(); err != nil {
 		return err
 	}
-	w.open(Start, now)
-	w.line.out = append(append(w.line.out, ','), fields[1:len(fields)-1]...)
-	if err := w.finish(); err != nil {
+	if err := w.record(Start, now, start); err != nil {
 		return err
 	}
-	return w.checkpoint(false)
+	return w.seal()
+}
+
+// Forget records that the directory no longer keeps a conversation.
+func (w *Writer) Forget(now int64, conversation string) error {
+	return w.record(Forget, now, map[string]string{"conversation": conversation})
+}
+
+// Claim records that an id is used up.
+func (w *Writer) Claim(now int64, id string) error {
+	return w.record(Claim, now, map[string]string{"id": id})
+}
+
+func (w *Writer) record(kind string, now int64, fields any) error {
+	text, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	w.open(kind, now)
+	w.line.out = append(append(w.line.out, ','), text[1:len(text)-1]...)
+	return w.finish()
 }
 
 // nextFile needs all records synced, so that no sync is using the old file.
 func (w *Writer) nextFile() error {
+	if w.file != nil && w.size == 0 { // the last try got this far
+		return syncDir(w.dir)
+	}
 	file, err := os.OpenFile(filepath.Join(w.dir, segmentName(w.head.seq+1)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -116,19 +136,13 @@ func (w *Writer) nextFile() error {
 func (w *Writer) Decision(now int64, request, response []byte, replay bool) error {
 	t := &w.line
 	w.open(Decision, now)
-	t.put(`,"request":`)
-	t.message(request, "audit", "explain")
-	if t.lossy && replay {
+	if !t.decision(request, response) && replay {
 		return ErrLossy
-	}
-	t.put(`,"response":`)
-	if audit := t.message(response, "audit", "checks"); audit != nil {
-		t.inline(audit)
 	}
 	if !replay {
 		t.put(`,"replay":false`)
 	}
-	return w.Fail(w.finish())
+	return w.finish()
 }
 
 // ErrLossy means that JSON cannot carry a request. Nothing was written, and the log goes on.
@@ -136,7 +150,7 @@ var ErrLossy = errors.New("the request holds text that is not UTF-8")
 
 func (w *Writer) open(kind string, now int64) {
 	t := &w.line
-	t.out, t.lossy, t.err = t.out[:0], false, nil
+	t.out, t.err = t.out[:0], nil
 	t.put(linePrefix)
 	t.out = strconv.AppendUint(t.out, w.head.seq+1, 10)
 	t.put(`,"type":"`)
@@ -162,15 +176,16 @@ func (w *Writer) finish() error {
 	if t.out = line; cap(line) > keptBuffer {
 		t.out = nil
 	}
-	switch failure := w.Fail(nil); {
-	case failure != nil:
-		return failure
+	switch err := w.mend(); {
+	case err != nil:
+		return err
 	case t.err != nil:
 		return fmt.Errorf("encoding a record: %w", t.err)
 	case len(line) > maxLine:
 		return fmt.Errorf("a record is over the limit of %d MiB", maxLine>>20)
 	}
 	if _, err := w.file.Write(line); err != nil {
+		w.torn = true
 		return err
 	}
 	w.mu.Lock()
@@ -179,8 +194,28 @@ func (w *Writer) finish() error {
 	return nil
 }
 
-// Fail stops the log if err is not nil, and returns the first such error, if any.
-func (w *Writer) Fail(err error) error {
+// mend makes good what an earlier failure left, so that a record may follow.
+func (w *Writer) mend() error {
+	if err := w.fail(nil); err != nil {
+		return err
+	}
+	if w.torn {
+		if _, err := w.file.Seek(w.size, io.SeekStart); err != nil {
+			return err
+		}
+		if err := w.file.Truncate(w.size); err != nil {
+			return err
+		}
+		w.torn = false
+	}
+	if w.sealer.stalled.Load() {
+		return w.seal()
+	}
+	return nil
+}
+
+// fail stops the log for good if err is not nil, and returns the first such error, if any.
+func (w *Writer) fail(err error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.failure == nil {
@@ -218,15 +253,19 @@ func (w *Writer) Sync(seq uint64) error {
 	return nil
 }
 
-// Close signs the closing checkpoint and gives up the directory. A log that has
-// failed stays as after a crash, and the error says why.
-func (w *Writer) Close() error {
+// Close signs the closing checkpoint and gives up the directory. If it cannot
+// sign, the log stays as after a crash, and the error says why.
+func (w *Writer) Close() error { return w.Abandon(nil) }
+
+// Abandon is [Writer.Close] that, given a cause, leaves the log as after a crash.
+func (w *Writer) Abandon(cause error) error {
 	w.sealer.stopTimer()
-	err := w.Fail(nil)
+	_ = w.fail(cause)
+	err := w.mend()
 	if err == nil {
 		err = w.checkpoint(true)
 	}
-	_ = w.Fail(os.ErrClosed)
+	_ = w.fail(os.ErrClosed)
 	w.sealer.stopCopies()
 	if w.file != nil {
 		err = errors.Join(err, w.file.Close())

@@ -19,10 +19,10 @@ import (
 // maxNesting is far above what any of our files needs.
 const maxNesting = 32
 
-var (
-	errNesting = fmt.Errorf("lists and maps are nested more than %d deep", maxNesting)
-	errEmpty   = errors.New("the file is empty")
-)
+// ErrEmpty is the error of a file that holds no document.
+var ErrEmpty = errors.New("the file is empty")
+
+var errNesting = fmt.Errorf("lists and maps are nested more than %d deep", maxNesting)
 
 // Read returns the document in a file. Errors name the file.
 func Read(path string) (any, error) {
@@ -36,7 +36,7 @@ func Read(path string) (any, error) {
 	}
 	value, err := read(text)
 	if value == nil && (err == nil || errors.Is(err, io.EOF)) {
-		err = errEmpty
+		err = ErrEmpty
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -14,7 +14,7 @@ type Outline struct{ root *yaml.Node }
 // cannot be read as YAML knows no lines.
 func ReadOutline(path string) Outline {
 	var file yaml.Node
-	if text, err := Text(path); err != nil || yaml.Unmarshal(text, &file) != nil || len(file.Content) == 0 {
+	if text, err := Text(path); err != nil || yaml.Unmarshal(YAML(text), &file) != nil || len(file.Content) == 0 {
 		return Outline{new(yaml.Node)}
 	}
 	return Outline{file.Content[0]}

@@ -31,10 +31,43 @@ func FindProject(dir string) (p Project, err error) {
 	if p.Revocations, err = Find(dir, "revocations"); err != nil {
 		return p, err
 	}
-	if p.Certificates, err = list(filepath.Join(dir, "agents")); errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	// A link that leads nowhere is an error, not a project without agents.
+	agents := filepath.Join(dir, "agents")
+	if _, err := os.Lstat(agents); errors.Is(err, fs.ErrNotExist) {
+		return p, nil
 	}
+	p.Certificates, err = list(agents)
 	return p, err
+}
+
+// Stamp tells whether a project's files have changed, without reading them.
+type Stamp struct {
+	files []fs.FileInfo
+	fault string
+}
+
+// StampOf follows links, so one that is swapped counts as a change.
+func StampOf(dir string) (s Stamp) {
+	p, err := FindProject(dir)
+	for _, path := range append(p.Certificates, p.Policy, p.Revocations) {
+		if path != "" && err == nil {
+			var info fs.FileInfo
+			if info, err = os.Stat(path); err == nil {
+				s.files = append(s.files, info)
+			}
+		}
+	}
+	if err != nil {
+		s.fault = err.Error()
+	}
+	return s
+}
+
+// Equal reports whether both show the same files, unchanged.
+func (s Stamp) Equal(other Stamp) bool {
+	return s.fault == other.fault && slices.EqualFunc(s.files, other.files, func(a, b fs.FileInfo) bool {
+		return os.SameFile(a, b) && a.Name() == b.Name() && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+	})
 }
 
 // Find returns the one document in dir whose name, less its extension, is stem, or "".

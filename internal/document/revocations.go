@@ -25,7 +25,7 @@ func (r Revocation) IDs() []string {
 // ReadRevocations reads a list of revocations. An empty file holds none.
 func ReadRevocations(path string) ([]Revocation, error) {
 	value, err := Read(path)
-	if errors.Is(err, errEmpty) {
+	if errors.Is(err, ErrEmpty) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

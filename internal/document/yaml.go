@@ -5,10 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
+
+var version12 = regexp.MustCompile(`\A((?:(?:[ \t]*(?:#.*)?|%TAG.*)\r?\n)*%YAML[ \t]+1\.)2\b`)
+
+// YAML returns a file's text as the YAML library takes it. The library refuses
+// the directive "%YAML 1.2", although text reads the same in both versions.
+func YAML(text []byte) []byte { return version12.ReplaceAll(text, []byte("${1}1")) }
 
 func readYAML(text []byte) (any, error) {
 	// These end a line, and so a comment, in YAML 1.1 but not in 1.2 or most editors.
@@ -16,7 +23,7 @@ func readYAML(text []byte) (any, error) {
 		odd, _ := utf8.DecodeRune(text[at:])
 		return nil, fmt.Errorf("line %d: %U is a line break to only some readers; remove it", bytes.Count(text[:at], []byte("\n"))+1, odd)
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder := yaml.NewDecoder(bytes.NewReader(YAML(text)))
 	var first, second yaml.Node
 	if err := decoder.Decode(&first); err != nil {
 		return nil, err

@@ -20,6 +20,9 @@ var ErrTooLarge = errors.New("too large for the module")
 // that it returns are valid until the next. After any error but [ErrTooLarge]
 // its state cannot be trusted.
 type Instance struct {
+	// Operations is the module's own table of them. The first release's module has none.
+	Operations map[string]wire.Operation
+
 	module                                       api.Module
 	memory                                       api.Memory
 	buffer, call, snapshot, stateBuffer, restore api.Function
@@ -61,6 +64,7 @@ func (i *Instance) checkVersion() error {
 	if !response.Allow || response.ABI != abi.Version {
 		return fmt.Errorf("the module speaks ABI %d, and this host knows only ABI %d", response.ABI, abi.Version)
 	}
+	i.Operations = response.Operations
 	return nil
 }
 

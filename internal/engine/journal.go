@@ -7,6 +7,7 @@ import "encoding/binary"
 type journal struct {
 	chunks [][]byte
 	size   int
+	last   int // where the latest request begins in the last chunk
 }
 
 const chunkSize = 64 << 10
@@ -16,8 +17,16 @@ func (j *journal) add(request []byte) {
 	if last < 0 || cap(j.chunks[last])-len(j.chunks[last]) < need {
 		j.chunks, last = append(j.chunks, make([]byte, 0, max(chunkSize, need))), last+1
 	}
+	j.last = len(j.chunks[last])
 	j.chunks[last] = append(binary.AppendUvarint(j.chunks[last], uint64(len(request))), request...)
 	j.size += len(request)
+}
+
+// dropLast undoes the last add.
+func (j *journal) dropLast() {
+	chunk := &j.chunks[len(j.chunks)-1]
+	size, _ := binary.Uvarint((*chunk)[j.last:])
+	*chunk, j.size = (*chunk)[:j.last], j.size-int(size)
 }
 
 // all yields the requests, oldest first.

@@ -19,6 +19,8 @@ const (
 // snapshot and the requests that have changed it since. It serves one call at a time.
 type Keeper struct {
 	Instance *Instance
+	// Midway is set between the pieces of a load, which a snapshot would lose.
+	Midway bool
 
 	module   *Module
 	codec    *wire.Codec
@@ -39,7 +41,7 @@ func NewKeeper(m *Module, snapshot []byte) (*Keeper, error) {
 // valid until the next call. After any error but [ErrTooLarge] the request has
 // no lasting effect, and the keeper must be rebuilt.
 func (k *Keeper) Call(request []byte, response *wire.Response) ([]byte, error) {
-	if k.journal.size > max(minJournal, journalRatio*len(k.snapshot)) {
+	if k.journal.size > max(minJournal, journalRatio*len(k.snapshot)) && !k.Midway {
 		if _, err := k.Snapshot(); err != nil {
 			return nil, err
 		}
@@ -80,6 +82,12 @@ func (k *Keeper) Rebuild() error {
 	k.Close()
 	k.Instance = fresh
 	return nil
+}
+
+// Undo takes back the last call, which must have changed the state.
+func (k *Keeper) Undo() error {
+	k.journal.dropLast()
+	return k.Rebuild()
 }
 
 func (k *Keeper) catchUp(fresh *Instance) error {

@@ -6,8 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -29,15 +27,6 @@ var (
 	modules   = map[string]*Module{}
 )
 
-// DefaultCacheDir returns the user's own place for compiled code, or "" if there is none.
-func DefaultCacheDir() string {
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(dir, "highwater", "wazero")
-}
-
 // Compile compiles wasm, once for the process, unless its SHA-256 is not the
 // pin: hex digits, or a line of sha256sum. An empty cacheDir turns the disk cache off.
 func Compile(wasm []byte, pin, cacheDir string) (*Module, error) {
@@ -52,31 +41,15 @@ func Compile(wasm []byte, pin, cacheDir string) (*Module, error) {
 	if m := modules[sum]; m != nil {
 		return m, nil
 	}
-	cache := openCache(cacheDir)
-	m, err := compile(wasm, cache)
-	if err != nil && cache != nil {
-		m, err = compile(wasm, nil) // a damaged or full cache only costs time
+	m, err := compileCached(wasm, sum, cacheDir)
+	if err != nil {
+		m, err = compile(wasm, nil) // a cache that cannot be used only costs time
 	}
 	if err != nil {
 		return nil, fmt.Errorf("compiling the module: %w", err)
 	}
 	m.SHA256, modules[sum] = sum, m
 	return m, nil
-}
-
-// openCache returns nil unless dir is the user's alone: it holds native code.
-func openCache(dir string) wazero.CompilationCache {
-	if dir == "" || os.MkdirAll(dir, 0o700) != nil {
-		return nil
-	}
-	if info, err := os.Stat(dir); err != nil || !isPrivate(info) {
-		return nil
-	}
-	cache, err := wazero.NewCompilationCacheWithDir(dir)
-	if err != nil {
-		return nil
-	}
-	return cache
 }
 
 func compile(wasm []byte, cache wazero.CompilationCache) (*Module, error) {

@@ -13,19 +13,22 @@ import (
 	"strings"
 
 	"highwater.example/highwater/internal/auditlog"
-	"highwater.example/highwater/policy"
 )
 
-// closedStore remembers each closed conversation's user and taint. What the
-// current segment has changed is in memory, and comes back with that segment's
+// Closed remembers the conversations that have no sessions, and the claims. What
+// the current segment has changed is in memory, and comes back with that segment's
 // replay. The rest is in the tables that the segment's start record names.
-type closedStore struct {
+// Outside a [Dir] it keeps all in memory. It serves one call at a time.
+type Closed struct {
 	dir    string
 	recent map[key][]byte
 	tables []*table // oldest first
 }
 
-func (s *closedStore) open(start *auditlog.Record) error {
+// NewClosed returns one that belongs to no directory.
+func NewClosed() *Closed { return &Closed{recent: map[key][]byte{}} }
+
+func (s *Closed) open(start *auditlog.Record) error {
 	s.close()
 	s.recent = map[key][]byte{}
 	for _, ref := range start.Closed {
@@ -38,37 +41,83 @@ func (s *closedStore) open(start *auditlog.Record) error {
 	return nil
 }
 
-func (s *closedStore) close() {
+func (s *Closed) close() {
 	for _, t := range s.tables {
 		t.close()
 	}
 	s.tables = nil
 }
 
-// note takes in a close or a reset that has taken effect, and the conversation's taint after it.
-func (s *closedStore) note(conversation, user string, taint policy.Level) {
-	if user != "" { // a call from another host has none, and is never opened again
-		s.recent[sha256.Sum256([]byte(conversation))] = append([]byte{byte(taint)}, user...)
+// Keep sets a conversation's entry.
+func (s *Closed) Keep(k Kept) {
+	if k.User != "" { // a call from another host has none, and is never opened again
+		s.recent[keyOf(k.ID)] = k.encode()
 	}
 }
 
-// recall returns zero values for a conversation that was never closed.
-func (s *closedStore) recall(conversation string) (user string, taint policy.Level, err error) {
-	k := sha256.Sum256([]byte(conversation))
-	value := s.recent[k]
+// Recall returns a conversation's entry, or nil.
+func (s *Closed) Recall(conversation string) (*Kept, error) {
+	if len(s.recent)+len(s.tables) == 0 {
+		return nil, nil
+	}
+	value, err := s.find(keyOf(conversation))
+	if err != nil {
+		return nil, err
+	}
+	return decodeKept(value)
+}
+
+// Forget drops a conversation's entry.
+func (s *Closed) Forget(conversation string) {
+	if len(s.tables) > 0 {
+		s.recent[keyOf(conversation)] = []byte{forgottenEntry}
+	} else if len(s.recent) > 0 {
+		delete(s.recent, keyOf(conversation))
+	}
+}
+
+// List returns every conversation's entry, in no order.
+func (s *Closed) List() (all []Kept, err error) {
+	next, _ := s.recentEntries()
+	for _, t := range slices.Backward(s.tables) {
+		next = merge(next, t.entries())
+	}
+	for {
+		e, err := next()
+		if e == nil || err != nil {
+			return all, err
+		}
+		if kept, err := decodeKept(e.value); err != nil {
+			return nil, err
+		} else if kept != nil {
+			all = append(all, *kept)
+		}
+	}
+}
+
+// Claim uses up an id.
+func (s *Closed) Claim(id string) { s.recent[keyOf(claimPrefix+id)] = []byte{claimEntry} }
+
+// Claimed reports whether an id is used up.
+func (s *Closed) Claimed(id string) (bool, error) {
+	value, err := s.find(keyOf(claimPrefix + id))
+	return value != nil, err
+}
+
+func keyOf(id string) key { return sha256.Sum256([]byte(id)) }
+
+func (s *Closed) find(k key) (value []byte, err error) {
+	value = s.recent[k]
 	for i := len(s.tables) - 1; i >= 0 && value == nil && err == nil; i-- {
 		value, err = s.tables[i].find(k)
 	}
-	if len(value) == 0 {
-		return "", 0, err
-	}
-	return string(value[1:]), policy.Level(value[0]), nil
+	return value, err
 }
 
 // save moves what is in memory to a table for the segment that starts at seq,
 // and returns all the tables. The new one absorbs each that is not much larger
 // than itself, up to limit bytes, so their number grows with the logarithm of history.
-func (s *closedStore) save(seq uint64, limit int64) ([]auditlog.Table, error) {
+func (s *Closed) save(seq uint64, limit int64) ([]auditlog.Table, error) {
 	if len(s.recent) > 0 {
 		entries, size := s.recentEntries()
 		keep := len(s.tables)
@@ -93,7 +142,7 @@ func (s *closedStore) save(seq uint64, limit int64) ([]auditlog.Table, error) {
 	return refs, nil
 }
 
-func (s *closedStore) write(seq uint64, entries source) (*table, error) {
+func (s *Closed) write(seq uint64, entries source) (*table, error) {
 	var root pointer
 	ref, err := auditlog.WriteFile(s.dir, fmt.Sprintf("closed-%016d.bin", seq), func(out io.Writer) (err error) {
 		root, err = writeTable(out, entries)
@@ -106,7 +155,7 @@ func (s *closedStore) write(seq uint64, entries source) (*table, error) {
 }
 
 // sweep removes the tables that were absorbed. Call it once the log has stopped naming them.
-func (s *closedStore) sweep() {
+func (s *Closed) sweep() {
 	files, _ := os.ReadDir(s.dir) // what stays is only wasted space, and goes next time
 	for _, file := range files {
 		name := file.Name()
@@ -117,7 +166,7 @@ func (s *closedStore) sweep() {
 	}
 }
 
-func (s *closedStore) recentEntries() (entries source, size int64) {
+func (s *Closed) recentEntries() (entries source, size int64) {
 	keys := slices.SortedFunc(maps.Keys(s.recent), func(a, b key) int { return bytes.Compare(a[:], b[:]) })
 	for _, value := range s.recent {
 		size += int64(len(key{}) + 2 + len(value))

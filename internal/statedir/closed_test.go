@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,40 +22,50 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func newStore(t *testing.T) *closedStore {
-	s := &closedStore{dir: t.TempDir()}
+func newStore(t *testing.T) *Closed {
+	s := &Closed{dir: t.TempDir()}
 	check(t, s.open(&auditlog.Record{}))
 	t.Cleanup(s.close)
 	return s
 }
 
 func TestTheStoreAgreesWithAMap(t *testing.T) {
-	type stored struct {
-		user  string
-		taint policy.Level
-	}
 	const ids = 6000
-	s, model, random := newStore(t), map[string]stored{}, rand.New(rand.NewPCG(1, 2))
+	s, model, random := newStore(t), map[string]*Kept{}, rand.New(rand.NewPCG(1, 2))
 	for seq := range uint64(40) {
 		for range 1 + random.IntN(1<<random.IntN(12)) {
-			id, v := fmt.Sprint(random.IntN(ids)), stored{strings.Repeat("u", 1<<random.IntN(11)), policy.Level(1 + random.IntN(4))}
-			s.note(id, v.user, v.taint)
-			model[id] = v
+			k := Kept{ID: fmt.Sprint(random.IntN(ids)), User: strings.Repeat("u", 1<<random.IntN(11)), Label: policy.Label{Level: policy.Level(1 + random.IntN(4))}}
+			switch n := random.IntN(400); {
+			case n == 0: // past what two bytes can measure
+				k.Label.Compartments = slices.Repeat([]string{strings.Repeat("c", 1000)}, 256)
+			case n < 40:
+				s.Forget(k.ID)
+				s.Claim(k.ID)
+				delete(model, k.ID)
+				continue
+			}
+			s.Keep(k)
+			model[k.ID] = &k
 		}
 		tables, err := s.save(seq, math.MaxInt64)
 		check(t, err)
 		s.sweep()
-		reopened := &closedStore{dir: s.dir} // whose tables have no filters
+		reopened := &Closed{dir: s.dir} // whose tables have no filters
 		check(t, reopened.open(&auditlog.Record{Closed: tables}))
 		if files, _ := os.ReadDir(s.dir); len(files) != len(tables) || len(tables) > 12 {
 			t.Fatal(len(files), "files for", len(tables), "tables")
 		}
 		for range 300 {
 			id := fmt.Sprint(random.IntN(ids))
-			for _, store := range []*closedStore{s, reopened} {
-				if user, taint, err := store.recall(id); err != nil || (stored{user, taint}) != model[id] {
-					t.Fatalf("%s is %.8q %v %v, want %.8v", id, user, taint, err, model[id])
+			for _, store := range []*Closed{s, reopened} {
+				if kept, err := store.Recall(id); err != nil || !reflect.DeepEqual(kept, model[id]) {
+					t.Fatalf("%s is %.8v %v, want %.8v", id, kept, err, model[id])
 				}
+			}
+		}
+		if seq%13 == 0 {
+			if all, err := reopened.List(); err != nil || len(all) != len(model) {
+				t.Fatal(len(all), "are listed of", len(model), err)
 			}
 		}
 		if reopened.close(); seq%8 == 0 { // so that later merges take in tables of both kinds
@@ -67,7 +79,7 @@ func TestNoDamagedByteGivesAWrongAnswerOrIsMerged(t *testing.T) {
 	s := newStore(t)
 	fill := func(prefix string) {
 		for i := range ids {
-			s.note(fmt.Sprint(prefix, i), "u", policy.Restricted)
+			s.Keep(Kept{ID: fmt.Sprint(prefix, i), User: "u", Label: policy.Label{Level: policy.Restricted}})
 		}
 	}
 	fill("")
@@ -82,8 +94,8 @@ func TestNoDamagedByteGivesAWrongAnswerOrIsMerged(t *testing.T) {
 		data[at] ^= 1
 		noticed := s.open(&auditlog.Record{Closed: tables}) != nil
 		for i := 0; i < ids && !noticed; i++ {
-			_, taint, err := s.recall(fmt.Sprint(i))
-			if noticed = err != nil; !noticed && taint != policy.Restricted {
+			kept, err := s.Recall(fmt.Sprint(i))
+			if noticed = err != nil; !noticed && (kept == nil || kept.Label.Level != policy.Restricted) {
 				t.Fatalf("byte %d washes conversation %d", at, i)
 			}
 		}

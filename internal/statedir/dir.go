@@ -40,10 +40,13 @@ type Dir struct {
 	// Keeper is the module, in the state that the log describes.
 	Keeper *engine.Keeper
 	Log    *auditlog.Writer
+	// Closed must change only as the log's records say.
+	Closed *Closed
 
 	module      *engine.Module
-	closed      closedStore
 	segmentSize int64
+	// segment is the start record of the segment that is being restored or written.
+	segment auditlog.Record
 
 	// What the current segment may hold, and what is left of its time for replay.
 	room   int64
@@ -56,14 +59,15 @@ func Open(path string, module *engine.Module, now int64, o Options) (*Dir, error
 	if err != nil {
 		return nil, err
 	}
-	d := &Dir{module: module, closed: closedStore{dir: path}, segmentSize: cmp.Or(o.SegmentSize, defaultSegmentSize)}
+	d := &Dir{module: module, Closed: &Closed{dir: path}, segmentSize: cmp.Or(o.SegmentSize, defaultSegmentSize)}
 	o.Module = module.SHA256
 	if d.Log, err = auditlog.Open(path, o.Options, d.restore); err != nil {
 		d.free()
 		return nil, err
 	}
-	if err := d.Log.Fail(d.start(now)); err != nil {
-		return nil, d.Close()
+	if err := d.start(now); err != nil {
+		d.free()
+		return nil, d.Log.Abandon(err)
 	}
 	return d, nil
 }
@@ -75,6 +79,12 @@ func (d *Dir) start(now int64) error {
 		}
 		return d.begin(now, nil, 0)
 	}
+	d.Keeper.Midway = false // a load that a crash cut off never applied
+	if d.segment.V == 1 || d.Log.Shared {
+		if err := d.closeAll(now); err != nil {
+			return err
+		}
+	}
 	snapshot, err := d.Keeper.Snapshot()
 	if err != nil {
 		return err
@@ -85,70 +95,71 @@ func (d *Dir) start(now int64) error {
 // Full reports whether it is time to [Dir.Rotate].
 func (d *Dir) Full() bool { return d.Log.Size() >= d.room || d.budget < 0 }
 
-// Rotate begins a new segment from the keeper's snapshot.
+// Rotate begins a new segment from the keeper's snapshot. If it fails, no record may be written until it succeeds.
 func (d *Dir) Rotate(now int64, snapshot []byte) error {
-	return d.Log.Fail(d.begin(now, snapshot, math.MaxInt64))
+	d.budget = -1
+	return d.begin(now, snapshot, math.MaxInt64)
 }
 
 // begin has one moment of commitment, the start record. What is written before
 // it is unnamed, and what it replaces is removed after it.
 func (d *Dir) begin(now int64, snapshot []byte, mergeLimit int64) error {
-	tables, err := d.closed.save(d.Log.Seq()+1, mergeLimit)
+	tables, err := d.Closed.save(d.Log.Seq()+1, mergeLimit)
 	if err != nil {
 		return err
 	}
 	if err := d.Log.Begin(now, snapshot, tables); err != nil {
 		return err
 	}
-	d.closed.sweep()
+	d.Closed.sweep()
+	d.segment = auditlog.Record{Shared: d.Log.Shared}
 	d.room = d.Log.Size() + max(d.segmentSize, int64(len(snapshot)))
 	d.budget = max(replayBudget, time.Duration(len(snapshot))*replayPerByte)
 	return nil
 }
 
-// Recall returns the user and taint with which a conversation was last closed
-// or reset, or zero values if it never was.
-func (d *Dir) Recall(conversation string) (user string, taint policy.Level, err error) {
-	return d.closed.recall(conversation)
-}
-
-// Record logs a request that the module answered in the time spent. message and
-// reply are the bytes of r and response.
-func (d *Dir) Record(r *wire.Request, message []byte, response *wire.Response, reply []byte, spent time.Duration) error {
-	if response.Code == policy.BadRequest || response.Code == policy.Limit && response.Field != "" {
+// Record logs a request that the module answered, and began on at a time if it [IsSlow]. message and
+// reply are the bytes of r and response. If it fails, nothing was logged.
+func (d *Dir) Record(r *wire.Request, message []byte, response *wire.Response, reply []byte, began time.Time) error {
+	// Only the audit fields say which of the arguments a record may keep.
+	if !response.Allow && !response.Changed && (response.Code == policy.BadRequest || response.Code == policy.Limit && response.Field != "" ||
+		(r.Arguments != nil || r.Calls != nil) && wire.Field(reply, "audit") == nil) {
 		return d.refusal(r, reply)
 	}
 	err := d.Log.Decision(r.Now, message, reply, true)
-	if errors.Is(err, auditlog.ErrLossy) && !response.Allow && !response.Changed {
+	if err != nil && errors.Is(err, auditlog.ErrLossy) && !response.Allow && !response.Changed {
 		return d.refusal(r, reply)
 	}
 	if err != nil || !response.Changed {
-		return d.Log.Fail(err)
+		return err
 	}
-	if d.budget -= recordCost; isSlow(r.Op) {
-		d.budget -= spent
+	if d.budget -= recordCost; IsSlow(r.Op) {
+		d.budget -= time.Since(began)
 	}
-	if !endsTree(r.Op) {
-		return nil
+	if endsTree(r.Op) {
+		audit := wire.Field(reply, "audit")
+		conversation, user := wire.Reader{Rest: wire.Field(audit, "conversation")}, wire.Reader{Rest: wire.Field(audit, "user")}
+		d.keep(string(conversation.Text()), string(user.Text()), response)
 	}
-	var about struct {
-		Audit struct {
-			Conversation string `msgpack:"conversation"`
-			User         string `msgpack:"user"`
-		} `msgpack:"audit"`
-	}
-	if err := msgpack.Unmarshal(reply, &about); err != nil {
-		return d.Log.Fail(err)
-	}
-	d.closed.note(about.Audit.Conversation, about.Audit.User, response.ConversationTaint)
 	return nil
+}
+
+// keep takes in a close or a reset that has taken effect.
+func (d *Dir) keep(conversation, user string, response *wire.Response) {
+	kept := Kept{ID: conversation, User: user, Label: response.ConversationLabelOrTop()}
+	if d.segment.V == 1 {
+		kept.Label, kept.Older = policy.Label{}, kept.Label.Level
+	}
+	if !d.segment.Shared {
+		d.Closed.Keep(kept)
+	}
 }
 
 func endsTree(op string) bool { return op == "close" || op == "reset" }
 
-// isSlow reports whether an operation checks signatures or reads a whole policy.
-func isSlow(op string) bool {
-	return op == "register" || op == "accept" || op == "receive" || op == "configure"
+// IsSlow reports whether an operation checks signatures or reads a whole policy.
+func IsSlow(op string) bool {
+	return op == "register" || op == "accept" || op == "receive" || op == "configure" || op == "load"
 }
 
 // RecordDenial logs a denial that the host made.
@@ -159,7 +170,7 @@ func (d *Dir) RecordDenial(r *wire.Request, denial *wire.Response) error {
 		Reason string `msgpack:"reason"`
 	}{false, string(denial.Code), denial.Reason})
 	if err != nil {
-		return d.Log.Fail(err)
+		return err
 	}
 	return d.refusal(r, reply)
 }
@@ -168,19 +179,19 @@ func (d *Dir) RecordDenial(r *wire.Request, denial *wire.Response) error {
 func (d *Dir) refusal(r *wire.Request, reply []byte) error {
 	message, err := wire.NewCodec().Encode(&wire.Request{Op: r.Op, Now: r.Now, Session: r.Session})
 	if err != nil {
-		return d.Log.Fail(err)
+		return err
 	}
 	return d.Log.Decision(r.Now, message, reply, false)
 }
 
-// Close seals the log, unless it has failed, and frees the directory and the module.
-func (d *Dir) Close() error {
+// Close frees the directory and the module. It seals the log, unless it is given the cause of a failure.
+func (d *Dir) Close(failure error) error {
 	d.free()
-	return d.Log.Close()
+	return d.Log.Abandon(failure)
 }
 
 func (d *Dir) free() {
-	d.closed.close()
+	d.Closed.close()
 	if d.Keeper != nil {
 		d.Keeper.Close()
 	}

@@ -19,8 +19,9 @@ import (
 const (
 	branch    = 1    // the first byte of a node that is no leaf
 	nodeSize  = 1024 // a node ends with the entry that takes it past this
-	maxNode   = 4096
-	maxCached = 4096 // branches, for each table
+	maxNode   = 4 << 20
+	longValue = 0xffff // in place of a value's size: the size follows, in four bytes
+	maxCached = 4096   // branches, for each table
 )
 
 type (
@@ -103,11 +104,14 @@ func (t *table) node(p pointer) ([]byte, error) {
 
 // cut takes the first entry off the entries of a node of some kind.
 func (t *table) cut(kind byte, entries []byte) (e entry, rest []byte, err error) {
-	const header = len(key{}) + 2
+	header := len(key{}) + 2
 	if len(entries) < header {
 		return e, nil, t.damaged()
 	}
 	size := int(binary.BigEndian.Uint16(entries[header-2:]))
+	if size == longValue && len(entries) >= header+4 {
+		size, header = int(min(binary.BigEndian.Uint32(entries[header:]), maxNode)), header+4
+	}
 	if header+size > len(entries) || kind == branch && size != len(pointer{}) {
 		return e, nil, t.damaged()
 	}
@@ -175,7 +179,11 @@ func (t *table) entries() source {
 }
 
 func appendEntry(node []byte, e *entry) []byte {
-	return append(binary.BigEndian.AppendUint16(append(node, e.key[:]...), uint16(len(e.value))), e.value...)
+	node = binary.BigEndian.AppendUint16(append(node, e.key[:]...), uint16(min(len(e.value), longValue)))
+	if len(e.value) >= longValue {
+		node = binary.BigEndian.AppendUint32(node, uint32(len(e.value)))
+	}
+	return append(node, e.value...)
 }
 
 // builder writes a table from the leaves up, holding one node for each level.

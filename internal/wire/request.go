@@ -1,175 +1,91 @@
-// Package wire is the Go host's side of docs/abi.md, on vmihailenco/msgpack.
+// Package wire is the Go host's side of docs/abi.md. A field of a message is
+// one tagged field of [Request] or [Extra].
 package wire
 
-import (
-	"bytes"
-	"reflect"
+import "highwater.example/highwater/policy"
 
-	"github.com/vmihailenco/msgpack/v5"
-
-	"highwater.example/highwater/policy"
-)
-
-func init() {
-	// The library would send a TextMarshaler as binary, which the ABI refuses.
-	msgpack.Register(policy.Level(0), func(e *msgpack.Encoder, v reflect.Value) error {
-		return e.EncodeString(policy.Level(v.Uint()).String())
-	}, nil)
-}
-
-// Request is a request. A zero field is left out, but for Now.
+// Request is a request. A zero field is left out, but for Now; an empty list
+// that is not nil is sent. Keys go in this order, which the module reads fastest.
 type Request struct {
-	Op                                       string
-	Now                                      int64
-	Explain, Audit, Withhold, Final, Durable bool
-	Level, Taint                             policy.Level
-	Session, To                              uint64
+	Op          string `json:"op"`
+	Now         int64  `json:"now"`
+	Session     uint64 `json:"session"`
+	Agent       string `json:"agent"`
+	Task        string `json:"task"`
+	Tool        string `json:"tool"`
+	Channel     string `json:"channel"`
+	ObserveOnly bool   `json:"observe_only"`
+	Audit       bool   `json:"audit"`
 
-	Agent, User, StoredUser, Conversation string
-	Task, Tool, Channel                   string
-	Recipients                            []string
-	Calls                                 []Call
+	// Most requests have none of the fields from Explain on.
+	Explain          bool `json:"explain"`
+	Withhold         bool `json:"withhold"`
+	Final            bool `json:"final"`
+	Durable          bool `json:"durable"`
+	Defer            bool `json:"defer"`
+	More             bool `json:"more"`
+	CountInvocations bool `json:"count_invocations"`
 
-	// Each is a value of package policy, or for parse a document.
-	Policy, Certificate any
-	Through             *int64
+	Level      policy.Level `json:"level"`
+	Taint      policy.Level `json:"taint"`
+	OlderTaint policy.Level `json:"older_taint"`
+	Unlabelled policy.Level `json:"unlabelled"`
 
-	Key, ID, Digest, Envelope, Receipt string
+	To           uint64 `json:"to"`
+	User         string `json:"user"`
+	StoredUser   string `json:"stored_user"`
+	Conversation string `json:"conversation"`
+	CallID       string `json:"call_id"`
+	Refused      string `json:"refused"`
+	Key          string `json:"key"`
+	ID           string `json:"id"`
+	Digest       string `json:"digest"`
+	Envelope     string `json:"envelope"`
+	Receipt      string `json:"receipt"`
+
+	Arguments *string `json:"arguments"`
+	Choice    *string `json:"choice"`
+	Text      *string `json:"text"`
+
+	Recipients   []string `json:"recipients"`
+	Scope        []string `json:"scope"`
+	Compartments []string `json:"compartments"`
+	Tools        []string `json:"tools"`
+	Choices      []string `json:"choices"`
+
+	Label    *policy.Label  `json:"label"`
+	Labels   []policy.Label `json:"labels"`
+	Calls    []Call         `json:"calls"`
+	Approved *Approval      `json:"approved"`
+	Through  *int64         `json:"through"`
+
+	// Each holds values of package policy or [Revocation], or for parse a document.
+	Policy       any `json:"policy"`
+	Certificate  any `json:"certificate"`
+	Certificates any `json:"certificates"`
+	Revocations  any `json:"revocations"`
 }
 
 // Call is one tool call of a batch.
 type Call struct {
-	Tool       string   `json:"tool"`
-	Recipients []string `json:"recipients,omitempty"`
+	Tool       string    `json:"tool"`
+	Recipients []string  `json:"recipients,omitempty"`
+	Arguments  *string   `json:"arguments,omitempty"`
+	CallID     string    `json:"call_id,omitempty"`
+	Digest     string    `json:"digest,omitempty"`
+	Defer      bool      `json:"defer,omitempty"`
+	Approved   *Approval `json:"approved,omitempty"`
+	Refused    string    `json:"refused,omitempty"`
 }
 
-// Codec encodes requests and decodes responses, one at a time, reusing its buffers.
-type Codec struct {
-	out     bytes.Buffer
-	encoder *msgpack.Encoder
-	fields  byte
-	err     error
-
-	message []byte
-	in      bytes.Reader
-	decoder *msgpack.Decoder
-	plain   bool                 // the response at hand has only the common fields, and perhaps audit
-	allows  map[string]*Response // plain allows, by their bytes before the handle
+// Approval is a person's leave for the call that has this ticket.
+type Approval struct {
+	By     string `json:"by"`
+	Ticket string `json:"ticket"`
 }
 
-// NewCodec returns a codec.
-func NewCodec() *Codec {
-	c := &Codec{allows: map[string]*Response{}}
-	c.encoder, c.decoder = msgpack.NewEncoder(&c.out), msgpack.NewDecoder(&c.in)
-	c.encoder.SetCustomStructTag("json")
-	c.encoder.UseCompactInts(true)
-	c.decoder.SetCustomStructTag("json")
-	return c
-}
-
-// Encode returns the request's bytes, valid until the next call. It goes field
-// by field, because reflection would cost more than the decision.
-func (c *Codec) Encode(r *Request) ([]byte, error) {
-	c.out.Reset()
-	c.fields, c.err = 0, nil
-	c.out.WriteByte(0) // the map's header, once its size is known
-
-	c.text("op", r.Op)
-	c.key("now")
-	c.check(c.encoder.EncodeInt(r.Now))
-	c.handle("session", r.Session)
-	c.text("agent", r.Agent)
-	c.text("task", r.Task)
-	c.text("tool", r.Tool)
-	c.text("channel", r.Channel)
-	if len(r.Recipients) > 0 {
-		c.key("recipients")
-		c.check(c.encoder.EncodeArrayLen(len(r.Recipients)))
-		for _, recipient := range r.Recipients {
-			c.check(c.encoder.EncodeString(recipient))
-		}
-	}
-	c.flag("audit", r.Audit)
-	c.flag("explain", r.Explain)
-	if r.Taint != 0 {
-		c.text("taint", r.Taint.String())
-	}
-	if r.Op != "tool" && r.Op != "output" && r.Op != "invoke" && r.Op != "complete" {
-		c.rareFields(r)
-	}
-
-	message := c.out.Bytes()
-	message[0] = 0x80 | c.fields // no operation takes more than 15
-	return message, c.err
-}
-
-func (c *Codec) rareFields(r *Request) {
-	c.handle("to", r.To)
-	c.text("user", r.User)
-	c.text("stored_user", r.StoredUser)
-	c.text("conversation", r.Conversation)
-	if r.Level != 0 {
-		c.text("level", r.Level.String())
-	}
-	c.flag("withhold", r.Withhold)
-	if r.Calls != nil {
-		c.value("calls", r.Calls)
-	}
-	if r.Policy != nil {
-		c.value("policy", r.Policy)
-	}
-	if r.Certificate != nil {
-		c.value("certificate", r.Certificate)
-	}
-	if r.Through != nil {
-		c.value("through", *r.Through)
-	}
-	c.text("key", r.Key)
-	c.text("id", r.ID)
-	c.text("digest", r.Digest)
-	c.text("envelope", r.Envelope)
-	c.text("receipt", r.Receipt)
-	c.flag("final", r.Final)
-	c.flag("durable", r.Durable)
-}
-
-func (c *Codec) check(err error) {
-	if err != nil {
-		c.err = err
-	}
-}
-
-func (c *Codec) key(name string) {
-	c.fields++
-	c.out.Write(append(append(c.out.AvailableBuffer(), 0xa0|byte(len(name))), name...)) // all are short
-}
-
-func (c *Codec) text(name, value string) {
-	if value != "" {
-		c.pair(name, value)
-	}
-}
-
-func (c *Codec) pair(name, value string) {
-	c.key(name)
-	c.check(c.encoder.EncodeString(value))
-}
-
-func (c *Codec) handle(name string, value uint64) {
-	if value != 0 {
-		c.key(name)
-		c.check(c.encoder.EncodeUint(value))
-	}
-}
-
-func (c *Codec) flag(name string, set bool) {
-	if set {
-		c.key(name)
-		c.check(c.encoder.EncodeBool(true))
-	}
-}
-
-func (c *Codec) value(name string, value any) {
-	c.key(name)
-	c.check(c.encoder.Encode(value))
+// Revocation kills an agent's certificates created up to a time, in Unix milliseconds.
+type Revocation struct {
+	Agent   string `json:"agent"`
+	Through int64  `json:"through"`
 }

@@ -2,28 +2,11 @@ package host
 
 import (
 	"cmp"
+	"errors"
 
 	"highwater.example/highwater/internal/wire"
 	"highwater.example/highwater/policy"
 )
-
-// Decision is one verdict of the guard. See [WithObserver].
-type Decision struct {
-	// Op is the operation, as docs/abi.md names it.
-	Op string
-	// Agent is the agent whose session asked, if one did.
-	Agent string
-	// Subject is the tool, channel, agent or level that was asked about, if any.
-	Subject string
-	// Code is [policy.OK] if allowed.
-	Code   policy.Code
-	Reason string
-	// Taint is the session's afterwards, and ConversationTaint the highest that
-	// any session of its conversation has held. They are zero if there is no session.
-	Taint, ConversationTaint policy.Level
-	// Checks is set with [WithExplain].
-	Checks []policy.Check
-}
 
 // Denial is the error of every request that is not allowed.
 // errors.Is(err, policy.WriteDown) tests its code.
@@ -42,6 +25,12 @@ type Denial struct {
 	Receipt string
 	// RemoteCode is the other host's code, when Code is [policy.RemoteDenied].
 	RemoteCode policy.Code
+	// Label and ConversationLabel are the whole labels, or [policy.Top] where they are not known.
+	Label, ConversationLabel policy.Label
+	// Ticket is set if a person may let the call through. Show them the exact
+	// arguments and Waives, the checks that they would set aside. See [Approval].
+	Ticket string
+	Waives []policy.Code
 }
 
 func (d *Denial) Error() string { return "highwater: " + string(d.Code) + ": " + d.Reason }
@@ -53,6 +42,7 @@ func newDenial(r *wire.Response) *Denial {
 	return &Denial{
 		Code: r.Code, Reason: r.Reason, Field: r.Field, Checks: r.Checks, RemoteCode: r.RemoteCode,
 		Taint: cmp.Or(r.Taint, policy.Restricted), ConversationTaint: cmp.Or(r.ConversationTaint, policy.Restricted),
+		Label: r.LabelOrTop(), ConversationLabel: r.ConversationLabelOrTop(), Ticket: r.Ticket, Waives: r.Waives,
 	}
 }
 
@@ -61,23 +51,18 @@ func hostDenial(code policy.Code, reason string) *Denial {
 	return newDenial(&response)
 }
 
-// verdict returns nil if the response allows.
+// asDenial takes any other error to be the store's.
+func asDenial(err error) *Denial {
+	if denial, ok := errors.AsType[*Denial](err); ok {
+		return denial
+	}
+	return hostDenial(policy.StoreFailed, "the store cannot be used: "+err.Error())
+}
+
+// verdict returns nil if the request may go ahead.
 func verdict(r *wire.Response) error {
-	if r.Allow {
+	if r.Passes() {
 		return nil
 	}
 	return newDenial(r)
-}
-
-func newDecision(agent string, r *wire.Request, response *wire.Response) Decision {
-	subject := cmp.Or(r.Tool, r.Channel, r.Agent)
-	if c, ok := r.Certificate.(*policy.Certificate); ok {
-		subject = c.AgentID
-	} else if r.Level != 0 {
-		subject = r.Level.String()
-	}
-	return Decision{
-		Op: r.Op, Agent: agent, Subject: subject, Code: response.Code, Reason: response.Reason,
-		Taint: response.Taint, ConversationTaint: response.ConversationTaint, Checks: response.Checks,
-	}
 }

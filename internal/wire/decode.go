@@ -1,0 +1,132 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"highwater.example/highwater/policy"
+)
+
+// extraFields gives the index in [Extra] of each field, by its key.
+var extraFields = func() map[string][]int {
+	fields := map[string][]int{}
+	for f := range reflect.TypeFor[Extra]().Fields() {
+		if name := f.Tag.Get("json"); name != ",inline" {
+			fields[name] = f.Index
+			continue
+		}
+		for inner := range f.Type.Fields() {
+			fields[inner.Tag.Get("json")] = []int{f.Index[0], inner.Index[0]}
+		}
+	}
+	return fields
+}()
+
+// Decode reads a response, keeping none of its bytes. It passes over unknown fields.
+func (*Codec) Decode(message []byte, r *Response) error {
+	*r = Response{Extra: &none}
+	in := Reader{Rest: message}
+	for n := in.MapAfter(in.Code()); n > 0 && in.Err == nil; n-- {
+		switch key := in.Text(); string(key) {
+		case "allow":
+			r.Allow = in.Bool()
+		case "code":
+			if word := in.Text(); string(word) == string(policy.OK) {
+				r.Code = policy.OK
+			} else {
+				r.Code = policy.Code(word)
+			}
+		case "reason":
+			r.Reason = string(in.Text())
+		case "session":
+			r.Session = uint64(in.IntAfter(in.Code()))
+		case "taint":
+			r.Taint = in.level()
+		case "conversation_taint":
+			r.ConversationTaint = in.level()
+		case "label":
+			r.Label = in.label()
+		case "conversation_label":
+			r.ConversationLabel = in.label()
+		case "changed":
+			r.Changed = in.Bool()
+		case "final":
+			r.Final = in.Bool()
+		case "waived":
+			r.Waived = in.Bool()
+		case "depth":
+			in.IntAfter(in.Code())
+		case "audit": // which the log reads
+			if n > 1 {
+				in.Value()
+			}
+		default:
+			err := r.setExtra(key, in.Value())
+			in.Err = cmp.Or(in.Err, err)
+		}
+	}
+	if in.Err == nil && (r.Code == "" || r.Allow != (r.Code == policy.OK)) {
+		in.Err = errors.New("its verdict is unclear")
+	}
+	if in.Err != nil {
+		*r = Response{Extra: &none}
+		return fmt.Errorf("reading the module's response: %w", in.Err)
+	}
+	return nil
+}
+
+func (r *Response) setExtra(key, value []byte) error {
+	index := extraFields[string(key)]
+	if index == nil {
+		return nil
+	}
+	if r.Extra == &none {
+		r.Extra = new(Extra)
+	}
+	decoder := msgpack.NewDecoder(bytes.NewReader(value))
+	decoder.SetCustomStructTag("json")
+	return decoder.Decode(reflect.ValueOf(r.Extra).Elem().FieldByIndex(index).Addr().Interface())
+}
+
+func (r *Reader) level() policy.Level {
+	switch string(r.Text()) {
+	case "PUBLIC":
+		return policy.Public
+	case "INTERNAL":
+		return policy.Internal
+	case "CONFIDENTIAL":
+		return policy.Confidential
+	case "RESTRICTED":
+		return policy.Restricted
+	}
+	r.fail()
+	return 0
+}
+
+// label refuses a part that it does not know, since to drop one would lower the label.
+func (r *Reader) label() *policy.Label {
+	label := new(policy.Label)
+	for n := r.MapAfter(r.Code()); n > 0; n-- {
+		switch string(r.Text()) {
+		case "level":
+			label.Level = r.level()
+		case "untrusted":
+			label.Untrusted = r.Bool()
+		case "unlabelled":
+			label.Unlabelled = r.Bool()
+		case "compartments":
+			label.Compartments = make([]string, r.ListAfter(r.Code()))
+			for i := range label.Compartments {
+				label.Compartments[i] = string(r.Text())
+			}
+		default:
+			r.fail()
+		}
+	}
+	return label
+}

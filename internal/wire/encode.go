@@ -1,0 +1,176 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"reflect"
+	"unsafe"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"highwater.example/highwater/policy"
+)
+
+func init() {
+	// The library would send a TextMarshaler as binary, which the ABI refuses.
+	msgpack.Register(policy.Level(0), func(e *msgpack.Encoder, v reflect.Value) error {
+		return e.EncodeString(policy.Level(v.Uint()).String())
+	}, nil)
+	// It would send a nil map as nil, so that a tool with no approvers had the policy's.
+	msgpack.Register(policy.Approvers(nil), func(e *msgpack.Encoder, v reflect.Value) error {
+		if v.Len() == 0 {
+			return e.EncodeMapLen(0)
+		}
+		return e.Encode(map[string]policy.Level(v.Interface().(policy.Approvers)))
+	}, nil)
+}
+
+// Codec encodes requests and decodes responses, one at a time, reusing its buffers.
+type Codec struct{ out []byte }
+
+// NewCodec returns a codec.
+func NewCodec() *Codec { return new(Codec) }
+
+// requestField says where a field of [Request] lies and how it is written.
+// Reading fields by reflection would cost more than the decision.
+type requestField struct {
+	key    string // in msgpack
+	offset uintptr
+	kind   kind
+}
+
+type kind uint8
+
+const (
+	otherKind kind = iota // left to the library
+	textKind
+	optionalTextKind
+	listKind
+	flagKind
+	levelKind
+	handleKind
+	timeKind
+)
+
+var requestFields = func() (fields []requestField) {
+	kinds := map[reflect.Type]kind{
+		reflect.TypeFor[string](): textKind, reflect.TypeFor[*string](): optionalTextKind, reflect.TypeFor[[]string](): listKind,
+		reflect.TypeFor[bool](): flagKind, reflect.TypeFor[policy.Level](): levelKind,
+		reflect.TypeFor[uint64](): handleKind, reflect.TypeFor[int64](): timeKind,
+	}
+	for f := range reflect.TypeFor[Request]().Fields() {
+		kind, known := kinds[f.Type]
+		if k := f.Type.Kind(); !known && k != reflect.Pointer && k != reflect.Slice && k != reflect.Interface {
+			panic("wire: cannot tell whether Request." + f.Name + " is set")
+		}
+		fields = append(fields, requestField{string(appendText(nil, f.Tag.Get("json"))), f.Offset, kind})
+	}
+	return fields
+}()
+
+const rareOffset = unsafe.Offsetof(Request{}.Explain)
+
+type rareBytes [unsafe.Sizeof(Request{}) - rareOffset]byte
+
+var noRareFields rareBytes
+
+// Encode returns the request's bytes, valid until the next call.
+func (c *Codec) Encode(r *Request) ([]byte, error) {
+	const header = 3 // room for the longest, once the map's size is known
+	out, count := append(c.out[:0], msgpcode.Map16, 0, 0), 0
+	for i := range requestFields {
+		f := &requestFields[i]
+		at := unsafe.Add(unsafe.Pointer(r), f.offset)
+		if f.offset == rareOffset && *(*rareBytes)(at) == noRareFields {
+			break
+		}
+		switch {
+		case f.kind == textKind && *(*string)(at) != "":
+			out = appendText(append(out, f.key...), *(*string)(at))
+		case f.kind == flagKind && *(*bool)(at):
+			out = append(append(out, f.key...), msgpcode.True)
+		case f.kind == timeKind:
+			out = appendInt(append(out, f.key...), *(*int64)(at))
+		case f.kind == handleKind && *(*uint64)(at) != 0:
+			out = appendUint(append(out, f.key...), *(*uint64)(at))
+		case f.kind == levelKind && *(*policy.Level)(at) != 0:
+			out = appendText(append(out, f.key...), (*policy.Level)(at).String())
+		case f.kind == optionalTextKind && *(**string)(at) != nil:
+			out = appendText(append(out, f.key...), **(**string)(at))
+		case f.kind == listKind && *(*[]string)(at) != nil:
+			out = appendList(append(out, f.key...), *(*[]string)(at))
+		case f.kind == otherKind && *(*unsafe.Pointer)(at) != nil: // the first word of a pointer, slice or interface
+			var err error
+			if out, err = appendValue(append(out, f.key...), reflect.ValueOf(new(*r)).Elem().Field(i).Interface()); err != nil {
+				return nil, err
+			}
+		default:
+			continue
+		}
+		count++
+	}
+	if c.out = out; count < 16 {
+		out[header-1] = msgpcode.FixedMapLow | byte(count)
+		return out[header-1:], nil
+	}
+	out[header-1] = byte(count)
+	return out, nil
+}
+
+func appendValue(out []byte, value any) ([]byte, error) {
+	buffer := bytes.NewBuffer(out)
+	encoder := msgpack.NewEncoder(buffer)
+	encoder.SetCustomStructTag("json")
+	encoder.UseCompactInts(true)
+	err := encoder.Encode(value)
+	return buffer.Bytes(), err
+}
+
+// Size returns the bytes that a value takes in a request.
+func Size(value any) int {
+	out, _ := appendValue(nil, value) // sending it reports any fault
+	return len(out)
+}
+
+func appendText(out []byte, text string) []byte {
+	switch n := len(text); {
+	case n < 32:
+		out = append(out, msgpcode.FixedStrLow|byte(n))
+	case n <= math.MaxUint8:
+		out = append(out, msgpcode.Str8, byte(n))
+	default:
+		out = binary.BigEndian.AppendUint32(append(out, msgpcode.Str32), uint32(n))
+	}
+	return append(out, text...)
+}
+
+func appendList(out []byte, list []string) []byte {
+	if len(list) < 16 {
+		out = append(out, msgpcode.FixedArrayLow|byte(len(list)))
+	} else {
+		out = binary.BigEndian.AppendUint32(append(out, msgpcode.Array32), uint32(len(list)))
+	}
+	for _, text := range list {
+		out = appendText(out, text)
+	}
+	return out
+}
+
+func appendInt(out []byte, n int64) []byte {
+	if n < 0 {
+		return binary.BigEndian.AppendUint64(append(out, msgpcode.Int64), uint64(n))
+	}
+	return appendUint(out, uint64(n))
+}
+
+func appendUint(out []byte, n uint64) []byte {
+	switch {
+	case n <= math.MaxInt8:
+		return append(out, byte(n))
+	case n <= math.MaxUint32:
+		return binary.BigEndian.AppendUint32(append(out, msgpcode.Uint32), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(out, msgpcode.Uint64), n)
+}
