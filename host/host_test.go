@@ -60,3 +60,14 @@ func denied(t testing.TB, err error, code policy.Code) {
 	t.Helper()
 	_ = denialOf(t, err, code)
 }
+
+// listed returns the ids of the guard's conversations.
+func listed(t testing.TB, g *Guard) (ids []string) {
+	t.Helper()
+	all, err := g.Conversations(t.Context())
+	allowed(t, err)
+	for _, c := range all {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}

@@ -38,6 +38,7 @@ func TestModuleFile(t *testing.T) {
 		"compiling the module":   WithModuleFile(moduleFile(t, []byte("not wasm"))),
 		"lacks Highwater's":      WithModuleFile(moduleFile(t, []byte("\x00asm\x01\x00\x00\x00"))),
 		"speaks ABI 2":           WithModuleFile(moduleFile(t, answering("\x83\xa5allow\xc3\xa4code\xa2ok\xa3abi\x02"))),
+		"older than this host":   WithModuleFile(moduleFile(t, answering("\x83\xa5allow\xc3\xa4code\xa2ok\xa3abi\x01"))),
 		"its verdict is unclear": WithModuleFile(moduleFile(t, answering("\x83\xa5allow\xc3\xa4code\xa2no\xa3abi\x01"))),
 	} {
 		if _, err := New(option, WithCacheDir("")); err == nil || !strings.Contains(err.Error(), want) {
@@ -50,7 +51,7 @@ func TestOnlyAPrivateCacheIsUsed(t *testing.T) {
 	for mode, wantUsed := range map[os.FileMode]bool{0o700: true, 0o777: false} {
 		dir := t.TempDir()
 		allowed(t, os.Chmod(dir, mode))
-		g, err := New(WithCacheDir(dir), WithModuleFile(moduleFile(t, answering("\x84\xa5allow\xc3\xa4code\xa2ok\xa3abi\x01\xa1x\xa1"+mode.String()[8:9]))))
+		g, err := New(WithCacheDir(dir), WithModuleFile(moduleFile(t, answering("\x85\xa5allow\xc3\xa4code\xa2ok\xa3abi\x01\xaaoperations\x80\xa1x\xa1"+mode.String()[8:9]))))
 		allowed(t, err)
 		allowed(t, g.Close())
 		if entries, _ := os.ReadDir(dir); (len(entries) > 0) != wantUsed {
@@ -62,7 +63,7 @@ func TestOnlyAPrivateCacheIsUsed(t *testing.T) {
 func TestHostImportsNoFramework(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", ".").Output()
 	allowed(t, err)
-	for _, heavy := range []string{"modelcontextprotocol", "a2aproject", "cedar", "open-policy-agent", "net/http"} {
+	for _, heavy := range []string{"modelcontextprotocol", "a2aproject", "cedar", "open-policy-agent", "net/http", "pgx", "sqlite", "opentelemetry"} {
 		if bytes.Contains(out, []byte(heavy)) {
 			t.Errorf("package host depends on %s", heavy)
 		}

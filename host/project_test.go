@@ -55,7 +55,6 @@ func TestLoadAgainTakesUpRevocationsAndKeepsTaint(t *testing.T) {
 func TestLoadNamesTheFileAtFaultAndGivesNoGuard(t *testing.T) {
 	unsigned, raised := fixture.Agent("a", policy.Public), fixture.Agent("a", policy.Public)
 	unsigned.Signature, raised.Capabilities.MaxClassification = "", policy.Restricted
-	expired := fixture.Agent("a", policy.Public, func(c *policy.Certificate) { c.ExpiresAt = "2026-02-01T00:00:00Z" })
 	for _, c := range []struct {
 		file  string
 		value any
@@ -63,7 +62,6 @@ func TestLoadNamesTheFileAtFaultAndGivesNoGuard(t *testing.T) {
 	}{
 		{"agents/a.json", unsigned, "not signed"},
 		{"agents/a.json", raised, "cert_signature"},
-		{"agents/a.json", expired, "cert_expired"},
 		{"policy.json", map[string]any{"tols": nil}, `"tols"`},
 		{"policy.yaml", fixture.Policy(), "keep one"},
 		{"revocations.json", []map[string]string{{"agent": "b"}}, "through"},

@@ -122,12 +122,14 @@ func TestBatch(t *testing.T) {
 func TestRecipients(t *testing.T) {
 	g := testGuard(t)
 	got, err := g.Recipients("email", map[string]any{
-		"to": []any{"a@x", "", nil, []string{"b@x"}, 7}, "CC": "c@x, d@x", "Cc": map[string]any{}, "cc": nil, "body": "e@x",
+		"to": []any{"a@x", "", nil, []string{"b@x"}, 7}, "CC": "c@x, d@x", "Cc": map[string]any{}, "cc": nil, "body": "e@x", "done": func() {},
 	})
 	allowed(t, err)
-	if want := []string{"c@x, d@x", "{}", "a@x", `["b@x"]`, "7"}; !slices.Equal(got, want) {
+	if want := []string{"c@x, d@x", "{}", "a@x", "b@x", "7"}; !slices.Equal(got, want) {
 		t.Fatalf("got %q", got)
 	}
+	_, err = g.Recipients("email", map[string]any{"TO": func() {}})
+	denied(t, err, policy.BadRequest)
 	_, err = g.Recipients("shell", nil)
 	denied(t, err, policy.UnknownTool)
 }
@@ -155,7 +157,7 @@ func TestObserveOnlyStillTracksTaint(t *testing.T) {
 	hasTaint(t, root, policy.Restricted)
 	_, err = root.Reset("v")
 	denied(t, err, policy.ResetForbidden)
-	for _, want := range []string{"NOT enforced", "code=unknown_agent", "code=ceiling", "code=write_down"} {
+	for _, want := range []string{"NOT enforced", "code=unknown_agent", "code=unknown_tool", "code=write_down"} {
 		if !strings.Contains(log.String(), want) {
 			t.Errorf("the log lacks %q", want)
 		}
@@ -168,11 +170,12 @@ func TestObserveOnlyLendsADeniedCalleeNoneOfTheRootsPowers(t *testing.T) {
 	allowed(t, err)
 	allowed(t, callee.Tool("crm"))
 	_, err = callee.Send("b", "", nil)
-	denied(t, err, policy.NotAllowed)
+	denied(t, err, policy.UnknownAgent)
 	_, err = callee.Reset("u")
 	denied(t, err, policy.ResetForbidden)
 	_, err = callee.Close()
 	denied(t, err, policy.NotAllowed)
+	allowed(t, callee.Complete())
 	hasTaint(t, root, policy.Confidential)
 }
 

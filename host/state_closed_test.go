@@ -53,7 +53,7 @@ func TestResetAboveTheCeilingNeverGivesOutAWashedRoot(t *testing.T) {
 	c := Conversation{Agent: "c", User: "u", ID: "hot"}
 	dir := t.TempDir()
 	g = testGuard(t, WithStateDir(dir), WithObserver(func(d Decision) {
-		if d.Op == "open" && d.Subject == "c" && d.Code == policy.OK && crashed == "" { // just before the reset
+		if d.Op == "open" && d.Subject == "c" && d.Waived && crashed == "" { // just before the reset
 			crashed = copyOf(t, dir)
 			_, err := g.Open(c)
 			denied(t, err, policy.Ceiling)
@@ -65,7 +65,7 @@ func TestResetAboveTheCeilingNeverGivesOutAWashedRoot(t *testing.T) {
 	root, err := g.Reset(c)
 	allowed(t, err)
 	hasTaint(t, root, policy.Public)
-	endsWith(t, dir, "open ceiling", "open ok", "open ceiling", "reset ok")
+	endsWith(t, dir, "open ceiling", "open ceiling", "open ceiling", "reset ok")
 	_, err = g.Open(c)
 	allowed(t, err)
 

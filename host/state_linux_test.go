@@ -27,7 +27,43 @@ func redirect(t *testing.T, path, to string, flag int) {
 	t.Fatal(path, "is not open")
 }
 
-func TestAFailedWriteDeniesUntilTheDirectoryIsOpenedAgain(t *testing.T) {
+// limitFiles fails every write past a size, as a full disk would, until free is called.
+func limitFiles(t *testing.T, size int64) (free func()) {
+	var old syscall.Rlimit
+	allowed(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
+	allowed(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(size), Max: old.Max}))
+	free = func() { allowed(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }
+	t.Cleanup(free)
+	return free
+}
+
+func TestAFreedDiskNeedsNoRestart(t *testing.T) {
+	for name, segmentSize := range map[string]int64{"in a segment": 0, "between segments": 1} {
+		t.Run(name, func(t *testing.T) {
+			g, dir := loggedGuard(t, WithSegmentSize(segmentSize))
+			root := openAs(t, g, "a")
+			callee, err := root.Invoke("b", "")
+			allowed(t, err)
+			allowed(t, root.Tool("wiki"))
+			for segmentSize == 1 && !g.state.Full() {
+				allowed(t, root.Output("chat"))
+			}
+			free := limitFiles(t, min(g.state.Log.Size()+100, map[int64]int64{0: 1 << 30, 1: 100}[segmentSize]))
+			_, reset := root.Reset("u")
+			during := []error{reset, root.Tool("payroll"), callee.Observe(policy.Confidential), callee.Complete(), root.Output("chat")}
+			free()
+			for _, err := range during {
+				denied(t, err, policy.AuditFailed)
+			}
+			hasTaint(t, root, policy.Confidential) // what had arrived counts, and what was denied does not
+			denied(t, root.Output("blog"), policy.WriteDown)
+			endsWith(t, dir, "reset audit_failed !", "observe ok", "complete ok", "output write_down")
+			hasTaint(t, openAs(t, reopened(t, copyOf(t, dir)), "a"), policy.Confidential)
+		})
+	}
+}
+
+func TestAFailedWriteDeniesAndLosesNothing(t *testing.T) {
 	for name, breakIt := range map[string]func(t *testing.T, segment string) (mend func()){
 		"disk full": func(t *testing.T, segment string) func() {
 			redirect(t, segment, "/dev/full", os.O_WRONLY)
@@ -44,10 +80,7 @@ func TestAFailedWriteDeniesUntilTheDirectoryIsOpenedAgain(t *testing.T) {
 		"half a record fits": func(t *testing.T, segment string) func() {
 			info, err := os.Stat(segment)
 			allowed(t, err)
-			var old syscall.Rlimit
-			allowed(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
-			allowed(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(info.Size()) + 100, Max: old.Max}))
-			return func() { allowed(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }
+			return limitFiles(t, info.Size()+100)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -63,11 +96,11 @@ func TestAFailedWriteDeniesUntilTheDirectoryIsOpenedAgain(t *testing.T) {
 
 			mend := breakIt(t, filesOf(t, dir, "audit-*")[2])
 			_, err = root.Reset("u")
-			mend()
 			denied(t, err, policy.AuditFailed)
 			denied(t, root.Output("chat"), policy.AuditFailed)
 			hasTaint(t, root, policy.Restricted)
-			if g.Close() == nil {
+			err = g.Close()
+			if mend(); err == nil {
 				t.Error("Close hides the failure")
 			}
 			hasTaint(t, openAs(t, reopened(t, dir), "a"), policy.Confidential)
