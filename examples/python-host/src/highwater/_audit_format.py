@@ -52,7 +52,7 @@ def timestamp(milliseconds: int) -> str:
 
 def encode_record(head: Head, fields: Message) -> tuple[bytes, Head]:
     """The line that follows `head`, and the new head."""
-    record = {"v": 1, "seq": head.seq + 1, **fields, "prev": head.hash}
+    record = {"v": 2, "seq": head.seq + 1, **fields, "prev": head.hash}
     body = _to_json(record)[:-1].encode()
     digest = hashlib.sha256(body).hexdigest()
     return _line(body, digest), Head(head.seq + 1, digest)
@@ -63,8 +63,8 @@ def decode_record(line: bytes) -> Message:
     body = line[:-_TAIL]
     if line != _line(body, hashlib.sha256(body).hexdigest()):
         raise ValueError("its hash does not match")
-    if not line.startswith(b'{"v":1,"seq":'):
-        raise ValueError("it is not of format version 1")
+    if not line.startswith((b'{"v":1,"seq":', b'{"v":2,"seq":')):
+        raise ValueError("it is not of format version 1 or 2")
     record: Message = json.loads(line)
     return record
 

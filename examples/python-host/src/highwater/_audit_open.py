@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import io
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,13 +12,27 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from . import _audit_format as form
-from ._disk import private, replace_file
+from ._disk import private, remove_scratch, replace_file
 from ._errors import LoadError
 from ._keys import load_key
 
 
-def lock(directory: Path) -> io.FileIO:
-    """Makes the directory and holds it, until the result is closed or the process ends."""
+def take(path: Path, shared: bool) -> tuple[Path, io.FileIO]:
+    """Holds a directory, until the file is closed or the process ends.
+
+    If `path` is shared, that is the first folder beneath it that no worker holds.
+    """
+    folders = (path / f"{form.HOST}-{number}" for number in itertools.count(1))
+    for directory in folders if shared else [path]:
+        if held := _lock(directory):
+            return directory, held
+    raise LoadError(
+        f"{path}: another writer has it open; give workers audit_parent in place of"
+        " audit_dir"
+    )
+
+
+def _lock(directory: Path) -> io.FileIO | None:
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     if directory.stat().st_mode & 0o077:
         if any(directory.iterdir()):
@@ -30,7 +45,8 @@ def lock(directory: Path) -> io.FileIO:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
-        raise LoadError(f"{directory}: another writer has it open") from None
+        return None
+    remove_scratch(directory)
     return file
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import wasmtime
 from wasmtime import _ffi
 
-from ._disk import replace_file
+from ._disk import remove_scratch, replace_file
 from ._errors import LoadError
 
 
@@ -56,6 +56,7 @@ def load(path: Path) -> Compiled:
         if entry:
             code = bytes(module.serialize())
             with contextlib.suppress(OSError):
+                remove_scratch(entry.parent)  # A rival that loses its own has ours.
                 replace_file(entry, code + _checksum(code))
     return Compiled(engine, module, digest)
 

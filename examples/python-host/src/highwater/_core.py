@@ -7,164 +7,215 @@ import os
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from threading import RLock, get_ident
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from msgpack import Packer, packb, unpackb
+from msgpack import Packer, packb
 
-from ._errors import LoadError, Message, denial, refusal
+from ._errors import LoadError, Message, refusal
 from ._machine import Machine
 from ._module import TooLarge, Trapped
 
 if TYPE_CHECKING:
     from ._audit import AuditLog
 
-# These report data that has arrived or a restriction that was meant, so they must reach
-# the module even if their caller was told that the guard failed.
-_MUST_ARRIVE = frozenset(
-    {"observe", "complete", "revoke", "receive", "register", "configure"}
-)
-_UNLOGGED = frozenset({"version", "parse", "lookup", "status", "chain"})
+A = TypeVar("A")
+B = TypeVar("B")
+
+_MAX_NESTING = 16
 _UNPACKABLE = (TypeError, ValueError, OverflowError)
 
 
 class Core:
     """Answers every request with a response, which is a denial if anything fails."""
 
-    def __init__(self, clock: Callable[[], float] = time.time, explain: bool = False):
+    def __init__(self, clock: Callable[[], float] = time.time, **flags: bool) -> None:
         self.clock = clock
         self.machine = Machine()
-        self.policy: Message = {}
-        self.agents: set[str] = set()
         self.forkable = True
-        self._flags: Message = {"explain": True} if explain else {}
-        self._log: AuditLog | None = None
+        self.log: AuditLog | None = None
+        operations = self.machine.instance.operations
+        if not operations:  # Nothing would be logged.
+            raise LoadError("the module does not list its operations")
+        self._logged = {op for op, about in operations.items() if about.get("logged")}
+        self.owed = {op for op, about in operations.items() if about.get("owed")}
+        """These must reach the module even if their caller is told of a failure."""
+        self._flags = {name: True for name, on in flags.items() if on}
         self._pack = Packer().pack
         self._lock, self._gate = RLock(), RLock()
         self._callers: set[int] = set()  # Threads that hold or await the lock.
         self._busy = False
         self._damaged = False
         self._overdue: deque[tuple[Message, bytes]] = deque()
-        self._stopped: Message | None = None
+        self.stopped: Message | None = None
         _cores.add(self)
 
     def record_to(self, log: AuditLog) -> None:
-        self._log = log
-        self._flags["audit"] = True
+        self.log = log
         self.forkable = False
         weakref.finalize(self, log.close).atexit = False
 
-    def ask(self, request: Message) -> Message:
-        """Adds the common fields to `request` and returns the response."""
-        if self._stopped:
-            return self._stopped
-        if not self._callers:
-            response = self._take_turn(request)
-        elif get_ident() in self._callers:
+    def ask(self, request: Message, stream: Message | None = None) -> Message:
+        """Adds the common fields to `request` and returns the response.
+
+        For a chunk, `stream` holds what the log last took of the same stream.
+        """
+        return self.alone(self._enter, request, stream)
+
+    def ask_in_pieces(self, pieces: Iterable[Message]) -> Message:
+        """Asks each with no snapshot between them. Returns the last or first denied."""
+        return self.alone(self._enter_all, pieces, None)
+
+    def refuse(self, request: Message, response: Message) -> Message:
+        """Logs a denial that the host makes."""
+        return self.alone(self._enter_refusal, request, response)
+
+    def alone(self, work: Callable[[A, B], Message], first: A, second: B) -> Message:
+        """Runs `work`, which may ask many times, while no other thread asks."""
+        callers, caller = self._callers, get_ident()
+        if caller in callers:
             with self._lock:
-                response = self._enter(request)
-        else:
-            # A thread that waits on the lock takes it before it has the GIL, which makes
-            # the running one wait too, and so on: a thread switch for every request.
-            # The gate lets one thread at a time wait there, so no such convoy forms.
-            with self._gate:
-                response = self._take_turn(request)
-        if self._log and self._log.fsync:
+                return work(first, second)
+        try:
+            if not callers:
+                callers.add(caller)
+                with self._lock:
+                    response = work(first, second)
+            else:
+                # A thread that waits on the lock takes it before it has the GIL, which
+                # makes the running one wait too, and so on: a thread switch for every
+                # request. The gate lets one at a time wait there, so no convoy forms.
+                with self._gate:
+                    callers.add(caller)
+                    with self._lock:
+                        response = work(first, second)
+                    callers.discard(caller)
+        finally:
+            callers.discard(caller)
+        if self.log and self.log.fsync:
             try:
-                self._log.sync()  # Outside the lock, so that callers share a sync.
+                self.log.sync()  # Outside the lock, so that callers share a sync.
             except OSError as error:
                 return self._audit_failed(error)
         return response
 
-    def check_running(self) -> None:
-        if self._stopped:
-            raise denial(self._stopped)
-
     def close(self) -> None:
         with self._lock:
             self._stop("guard_failed", "the guard is closed")
-            if self._log:
+            if self.log:
                 if self._busy:  # A signal handler: the last record may be half written.
-                    self._log.fail(OSError("it was closed in mid-request"))
-                self._log.close()
+                    self.log.fail(OSError("it was closed in mid-request"))
+                self.log.close()
 
-    def _take_turn(self, request: Message) -> Message:
-        caller = get_ident()
-        try:
-            self._callers.add(caller)
-            with self._lock:
-                return self._enter(request)
-        finally:
-            self._callers.discard(caller)
-
-    def _enter(self, request: Message) -> Message:
-        if self._stopped:
-            return self._stopped
+    def _enter(self, request: Message, stream: Message | None) -> Message:
+        if self.stopped:
+            return self.stopped
         request["now"] = int(self.clock() * 1000)
         if self._flags:
             request |= self._flags
+        if self.log and request["op"] in self._logged:
+            request["audit"] = True
         if self._busy:
             return self._reentered(request)
         try:
             self._busy = True
-            return self._decide(request)
+            return self._decide(request, stream)
         except BaseException:
             self._interrupted(request)
             raise
         finally:
             self._busy = False
 
-    def _decide(self, request: Message) -> Message:
+    def _enter_all(self, pieces: Iterable[Message], _: None) -> Message:
         try:
-            if self._damaged or self._overdue:
-                self._recover()
-                if self._stopped:
-                    return self._stopped
-            if self._log:
-                self._log.redact(request)
-            try:
-                packed = self._pack(request)
-            except _UNPACKABLE as error:
-                reason = f"the request cannot be encoded ({type(error).__name__})"
-                return self._refuse(request, "bad_request", reason)
-            try:
-                return self._send(request, packed)
-            except TooLarge:
-                return self._refuse(
-                    request, "limit", "the request is larger than 8 MiB"
-                )
-            except Trapped as trap:
-                self._damaged = True
-                if request["op"] in _MUST_ARRIVE:
-                    self._overdue.append((request, packed))
-                response = self._refuse(
-                    request, "guard_failed", f"the module failed: {trap}"
-                )
-                self._recover()
-                return response
+            for piece in pieces:
+                response = self._enter(piece, None)
+                if not response["allow"]:
+                    break
+                self.machine.midway = True
+            return response
+        finally:
+            self.machine.midway = False
+
+    def _enter_refusal(self, request: Message, response: Message) -> Message:
+        if self.stopped or self._busy:
+            return self.stopped or response
+        request["now"] = int(self.clock() * 1000)
+        try:
+            self._busy = True
+            return self._refuse(request, response)
+        except BaseException:
+            self._interrupted(request)
+            raise
+        finally:
+            self._busy = False
+
+    def _decide(self, request: Message, stream: Message | None) -> Message:
+        if self._damaged or self._overdue:
+            self._recover()
+            if self.stopped:
+                return self.stopped
+        try:
+            packed = self._pack(request)
+        except _UNPACKABLE:
+            return self._refuse(request, _unpackable(request))
+        try:
+            if self.log and "audit" in request:
+                return self._send_logged(self.log, request, packed, stream)
+            return self.machine.call(packed)
+        except TooLarge:
+            failure = refusal("limit", "the request is larger than 8 MiB")
+            return self._refuse(request, failure)
+        except Trapped as trap:
+            self._damaged = True
+            if request["op"] in self.owed:
+                self._overdue.append((request, packed))
+            failure = refusal("guard_failed", f"the module failed: {trap}")
+            response = self._refuse(request, failure)
+            self._recover()
+            return response
+
+    def _send_logged(
+        self, log: AuditLog, request: Message, packed: bytes, stream: Message | None
+    ) -> Message:
+        """Never leaves the state ahead of the log and its backlog."""
+        op, response = request["op"], None
+        try:
+            if log.backlog:
+                log.catch_up()
+            if log.full and not self.machine.midway:
+                log.rotate(self.machine.snapshot())
+            response = self.machine.call(packed)
+            if stream is not None:
+                gist = (request | {"now": 0}, response | {"audit": None})
+                repeats = response["allow"] and stream.pop(op, None) == gist
+                if not repeats or "changed" in response:
+                    log.append(log.decision(request, packed, response))
+                stream[op] = gist
+            else:
+                log.append(log.decision(request, packed, response))
+            return response
         except OSError as error:
-            if not self._log:
-                raise
-            return self._audit_failed(error)
+            failure = self._audit_failed(error)
+        if op in self.owed and not log.failure:
+            response = response or self.machine.call(packed)
+            if "changed" in response:
+                log.backlog.append(log.decision(request, packed, response))
+        elif response and "changed" in response:
+            self.machine.forget_last()
+            self._damaged = True
+        if not log.backlog:  # Nothing more is decided until this can be written.
+            log.backlog.append(log.refusal(request, failure))
+        return failure
 
-    def _send(self, request: Message, packed: bytes) -> Message:
-        op, log = request["op"], self._log
-        if log and log.full:
-            log.rotate(self.machine.snapshot())
-        response = self.machine.call(packed)
-        if log and op not in _UNLOGGED:
-            log.decision(request, packed, response)
-        if op == "configure" and response["allow"]:
-            self.policy = unpackb(packed)["policy"]
-        elif op == "register" and response["allow"]:
-            self.agents.add(unpackb(packed)["certificate"]["agent_id"])
-        return response
-
-    def _refuse(self, request: Message, code: str, reason: str) -> Message:
-        response = refusal(code, reason)
-        if self._log and request["op"] not in _UNLOGGED:
-            self._log.refusal(request, response)
+    def _refuse(self, request: Message, response: Message) -> Message:
+        if self.log and request["op"] in self._logged:
+            try:
+                self.log.catch_up()
+                self.log.append(self.log.refusal(request, response))
+            except OSError as error:
+                return self._audit_failed(error)
         return response
 
     def _recover(self) -> None:
@@ -173,7 +224,11 @@ class Core:
                 self.machine.rebuild()
                 self._damaged = False
             while self._overdue:
-                self._send(*self._overdue[0])
+                request, packed = self._overdue[0]
+                if self.log and "audit" in request:
+                    self._send_logged(self.log, request, packed, None)
+                else:
+                    self.machine.call(packed)
                 self._overdue.popleft()
         except (Trapped, TooLarge, LoadError) as error:
             self._stop("guard_failed", f"the module failed for good: {error}")
@@ -189,24 +244,24 @@ class Core:
         """An exception such as KeyboardInterrupt cut the request at an unknown point."""
         self._damaged = True
         self._postpone(request)
-        if self._log:
-            self._audit_failed(OSError("a request was interrupted"))
+        if self.log:
+            self.log.fail(error := OSError("a request was interrupted"))
+            self._audit_failed(error)
 
     def _postpone(self, request: Message) -> None:
-        if request["op"] in _MUST_ARRIVE:
+        if request["op"] in self.owed:
             try:
                 self._overdue.append((request, packb(request)))
             except _UNPACKABLE:
                 pass  # The module would have refused it too.
 
     def _audit_failed(self, error: OSError) -> Message:
-        if self._log:
-            self._log.fail(error)
-        return self._stop("audit_failed", f"the audit log cannot be written: {error}")
+        deny = self._stop if self.log and self.log.failure else refusal
+        return deny("audit_failed", f"the audit log cannot be written: {error}")
 
     def _stop(self, code: str, reason: str) -> Message:
-        self._stopped = self._stopped or refusal(code, reason)
-        return self._stopped
+        self.stopped = self.stopped or refusal(code, reason)
+        return self.stopped
 
     def _forked(self) -> None:
         """In the child, two copies of one session or log would each miss the other's."""
@@ -217,8 +272,32 @@ class Core:
                 "guard_failed",
                 "the guard was in use before this process forked: load it in the child",
             )
-        if self._log:
-            self._log.abandon()
+        if self.log:
+            self.log.abandon()
+
+
+def _unpackable(request: Message) -> Message:
+    """The denial of a request that msgpack cannot hold, naming the field at fault."""
+    path: list[str] = []
+    value: object = request
+    while isinstance(value, dict | list | tuple) and len(path) < _MAX_NESTING:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            try:
+                packb(item)
+            except _UNPACKABLE:
+                path.append(
+                    f".{ascii(str(key))[1:-1]}"
+                    if isinstance(value, dict)
+                    else f"[{key}]"
+                )
+                value = item
+                break
+        else:
+            break
+    field = "".join(path)[1:]
+    what = "half a character" if isinstance(value, str) else f"a {type(value).__name__}"
+    reason = f"{field} holds {what}, which cannot be sent; give text, lists and maps"
+    return refusal("bad_request", reason) | {"field": field}
 
 
 _cores: weakref.WeakSet[Core] = weakref.WeakSet()
@@ -232,7 +311,7 @@ def _after_fork() -> None:
 @atexit.register
 def _close_logs() -> None:
     for core in list(_cores):
-        if core._log:
+        if core.log:
             core.close()
 
 

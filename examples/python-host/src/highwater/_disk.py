@@ -17,6 +17,12 @@ def replace_file(path: Path, data: bytes) -> None:
         scratch.unlink(missing_ok=True)
 
 
+def remove_scratch(directory: Path) -> None:
+    """Removes what `replace_file` left there when its process was killed."""
+    for scratch in directory.glob(".*.tmp"):
+        scratch.unlink(missing_ok=True)
+
+
 def private(path: str, flags: int) -> int:
     """An opener for `open` that creates files with mode 0600."""
     return os.open(path, flags, 0o600)

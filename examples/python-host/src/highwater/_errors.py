@@ -2,11 +2,14 @@
 
 from typing import Any, NamedTuple
 
+from ._label import TOP, Label, label_in
 from ._level import Level
 
 Message = dict[str, Any]
 
-HOST_FAILURES = frozenset({"guard_failed", "audit_failed"})
+HOST_FAILURES = frozenset({"guard_failed", "audit_failed", "store_failed"})
+
+_LEVELS: dict[str | None, Level] = {None: Level.RESTRICTED, **{v: v for v in Level}}
 
 
 class Check(NamedTuple):
@@ -20,11 +23,21 @@ class Check(NamedTuple):
 class Denied(Exception):
     """The guard said no: do not do it, do not show it.
 
-    `code` is stable and `reason` is for people. `taint` and `conversation_taint` are
-    RESTRICTED where the guard could not tell. `checks` is filled by a guard made with
-    `explain=True`. `receipt` goes back to a remote caller that was refused, and
-    `remote_code` is what the other guard said.
+    `code` is stable and `reason` is for people. Where the guard could not tell, the
+    taints are RESTRICTED and the labels are the highest of all. If a person may approve
+    the call, `ticket` names it and `waives` has the checks that an approval would skip.
+    `checks` is filled by a guard made with `explain=True`. `receipt` goes back to a
+    remote caller that was refused, and `remote_code` is what the other guard said.
     """
+
+    label: Label = TOP
+    conversation_label: Label = TOP
+    ticket: str | None = None
+    waives: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    field: str | None = None
+    receipt: str | None = None
+    remote_code: str | None = None
 
     def __init__(
         self,
@@ -38,10 +51,6 @@ class Denied(Exception):
         self.reason = reason
         self.taint = taint
         self.conversation_taint = conversation_taint
-        self.checks: tuple[Check, ...] = ()
-        self.field: str | None = None
-        self.receipt: str | None = None
-        self.remote_code: str | None = None
 
     def __str__(self) -> str:
         return f"{self.code}: {self.reason}"
@@ -52,7 +61,14 @@ class Unguardable(Exception):
 
 
 class LoadError(Exception):
-    """The module, a project file, a key or the audit directory cannot be used."""
+    """The module, a project file, a key, the store or the audit directory cannot be used."""
+
+
+class Halt(Exception):
+    """Ends the work on a request with the host's own denial. No caller sees it."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        self.response = refusal(code, reason)
 
 
 def refusal(code: str, reason: str) -> Message:
@@ -64,11 +80,15 @@ def denial(response: Message) -> Denied:
     error = Denied(
         response["code"],
         response.get("reason", ""),
-        Level(response.get("taint", "RESTRICTED")),
-        Level(response.get("conversation_taint", "RESTRICTED")),
+        _LEVELS[response.get("taint")],
+        _LEVELS[response.get("conversation_taint")],
     )
+    error.label = label_in(response) or TOP
+    error.conversation_label = label_in(response, "conversation_") or TOP
     error.field = response.get("field")
     error.remote_code = response.get("remote_code")
+    if "ticket" in response:
+        error.ticket, error.waives = response["ticket"], tuple(response["waives"])
     if "checks" in response:
         error.checks = tuple(
             Check(c["check"], c["passed"], c.get("subject")) for c in response["checks"]
@@ -76,8 +96,13 @@ def denial(response: Message) -> Denied:
     return error
 
 
+def passes(response: Message) -> bool:
+    """Whether the step goes ahead: it is allowed, or observe-only mode waived it."""
+    return bool(response["allow"] or response.get("waived"))
+
+
 def allowed(response: Message) -> Message:
-    """Returns the response, or raises it if it is a denial."""
-    if response["allow"]:
+    """Returns the response if the step goes ahead, and raises its denial if not."""
+    if response["allow"] or response.get("waived"):
         return response
     raise denial(response)

@@ -2,34 +2,55 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
+import threading
 import time
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
+from ._calls import digest
 from ._core import Core
-from ._errors import Message, allowed, denial
+from ._errors import HOST_FAILURES, Message, allowed, denial
+from ._gate import Conversation, Gate, ListedConversation
+from ._label import TOP, Label, label_in
 from ._level import Level
-from ._recipients import recipients_in
-from ._remote import HostKey, IncomingCall, digest
-from ._session import Session
+from ._monitor import Decision, logger
+from ._remote import HostKey, IncomingCall
+from ._session import Session, lists, optional
+from ._store import Store
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+    from ._aio import AsyncGuard
+    from ._project import Project
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MAX_SWEEP_SECONDS = 60
+_WATCH_SECONDS = 0.5
+_UNREADABLE = "(unreadable arguments)"  # A recipient that no policy lists.
 
 
 class _Options(TypedDict, total=False):
     audit_dir: str | os.PathLike[str] | None
+    audit_parent: str | os.PathLike[str] | None
     audit_key: Ed25519PrivateKey | None
     audit_fsync: bool
     audit_task_digests: bool
     audit_segment_bytes: int
+    store: str | Store | None
+    state_dir: str | os.PathLike[str] | None
+    idle_time: float | timedelta | None
     host_key: Ed25519PrivateKey | None
     observe_only: bool
+    observer: Callable[[Decision], object] | None
+    telemetry: bool
     explain: bool
     clock: Callable[[], float]
 
@@ -39,12 +60,18 @@ class Guard:
 
     Args:
         audit_dir: Where to log every decision before its caller gets the answer.
+        audit_parent: The same for one of many workers, in a folder of its own there.
         audit_key: Signs the log's checkpoints, in place of a key kept beside the log.
         audit_fsync: Have each record on the disk before the answer.
         audit_task_digests: Log the SHA-256 of each task in place of its text.
         audit_segment_bytes: The size at which the log starts a new file.
+        store: Keep labels in PostgreSQL at this URL, or in a `Store` of your own.
+        state_dir: Keep labels in SQLite in this directory.
+        idle_time: End the sessions of a conversation that is idle for so many seconds.
         host_key: Signs envelopes and receipts, for calls between hosts.
         observe_only: Log denials without enforcing them.
+        observer: Is told of each decision, before its caller.
+        telemetry: Report to OpenTelemetry.
         explain: Fill `Denied.checks`.
         clock: Returns Unix seconds.
     """
@@ -53,78 +80,139 @@ class Guard:
         self,
         *,
         audit_dir: str | os.PathLike[str] | None = None,
+        audit_parent: str | os.PathLike[str] | None = None,
         audit_key: Ed25519PrivateKey | None = None,
         audit_fsync: bool = False,
         audit_task_digests: bool = False,
         audit_segment_bytes: int = 64 << 20,
+        store: str | Store | None = None,
+        state_dir: str | os.PathLike[str] | None = None,
+        idle_time: float | timedelta | None = None,
         host_key: Ed25519PrivateKey | None = None,
         observe_only: bool = False,
+        observer: Callable[[Decision], object] | None = None,
+        telemetry: bool = False,
         explain: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        if audit_dir is None and (audit_key or audit_fsync or audit_task_digests):
-            raise ValueError("the audit options need audit_dir")
-        core = self._core = Core(clock, explain)
+        audit = audit_parent if audit_dir is None else audit_dir
+        if audit is None and (audit_key or audit_fsync or audit_task_digests):
+            raise ValueError("the audit options need audit_dir or audit_parent")
+        if audit_dir is not None and audit_parent is not None:
+            raise ValueError("give audit_dir or audit_parent, not both")
+        if store is not None and state_dir is not None:
+            raise ValueError("give store or state_dir, not both")
+        if isinstance(idle_time, timedelta):
+            idle_time = idle_time.total_seconds()
+        if idle_time is not None and not idle_time > 0:
+            raise ValueError("idle_time must be above 0")
+
+        core = self._core = Core(clock, explain=explain, observe_only=observe_only)
         core.forkable = host_key is None  # A copy would accept an envelope again.
         self._key = HostKey(host_key)
-        self._session_type = Session
+        self._observe_only = bool(observe_only)
+        self._project: Project | None = None
+        self._registered: set[str] = set()
+        self._closing = threading.Event()
+        vars(self)["load"] = partial(_load_another, type(self))
         # Each optional part is imported on demand, to keep start-up short.
-        if observe_only:
-            from ._observe_only import ObservedSession, announce
+        with contextlib.ExitStack() as undo:
+            undo.callback(core.close)
+            if audit is not None:
+                from ._audit import AuditLog
 
-            self._session_type = ObservedSession
-            announce()
-        if audit_dir is not None:
-            from ._audit import AuditLog
-
-            core.record_to(
-                AuditLog(
-                    Path(audit_dir).absolute(),
+                log = AuditLog(
+                    Path(audit).absolute(),
+                    shared=audit_dir is None,
                     module=core.machine.instance.sha256,
                     clock=clock,
                     key=audit_key,
                     fsync=audit_fsync,
-                    task_digests=audit_task_digests,
                     segment_bytes=audit_segment_bytes,
                     observe_only=observe_only,
                 )
+                core.record_to(log)
+            if store is None and state_dir is None:
+                self._gate = Gate(core, audit_task_digests)
+            else:
+                from ._store.gate import StoreGate
+
+                self._gate = StoreGate(core, audit_task_digests, store, state_dir)
+            undo.callback(self._gate.shut)
+            if observer:
+                self._gate.monitor.observers.append(observer)
+            if telemetry:
+                from ._telemetry import report
+
+                report(self)
+            undo.pop_all()
+        if idle_time is not None:
+            sweep = partial(self._gate.evict_idle, idle_time)
+            self._repeat(min(idle_time / 2, _MAX_SWEEP_SECONDS), sweep)
+        if observe_only:
+            logger().warning(
+                "HIGHWATER IS IN OBSERVE-ONLY MODE: denials are logged and NOT ENFORCED"
             )
 
     @classmethod
-    def load(cls, project: str | os.PathLike[str], **options: Unpack[_Options]) -> Self:
-        """A guard with a project's policy, revocations and certificates.
+    def load(
+        cls,
+        project: str | os.PathLike[str],
+        *,
+        watch: bool = False,
+        **options: Unpack[_Options],
+    ) -> Self:
+        """A new guard with a project's policy, revocations and certificates.
 
-        Takes the options of `Guard`. Raises LoadError, which names the file at fault.
+        With `watch` it reloads them when they change. Takes the options of `Guard`.
+        Raises LoadError, which names the file at fault.
         """
-        from ._project import load_project
+        from ._project import Project
 
         guard = cls(**options)
         try:
-            load_project(guard, Path(project))
+            guard._project = Project(Path(project).absolute(), guard._gate)
+            guard._project.load()
         except BaseException:
             guard.close()
             raise
+        if watch:
+            guard._repeat(_WATCH_SECONDS, guard._project.poll)
         return guard
+
+    def reload(self) -> None:
+        """Reads the project again, and applies all of it or, raising LoadError, none."""
+        if not self._project:
+            raise ValueError("only a guard from Guard.load has a project to reload")
+        self._project.load()
+
+    @property
+    def aio(self) -> AsyncGuard:
+        """The methods that may wait for a store or a disk, awaitable."""
+        from ._aio import AsyncGuard
+
+        return AsyncGuard(self, self._gate)
 
     @property
     def observe_only(self) -> bool:
         """Whether denials are logged without being enforced."""
-        return self._session_type is not Session
+        return self._observe_only
 
     def configure(self, policy: Mapping[str, Any]) -> None:
-        """Replaces the policy. Sessions keep their taint."""
-        allowed(self._core.ask({"op": "configure", "policy": dict(policy)}))
+        """Replaces the policy. Sessions keep their labels."""
+        self._change({"op": "configure", "policy": dict(policy)})
 
     def register(self, certificate: Mapping[str, Any]) -> None:
         """Makes a signed certificate its agent's current one."""
-        allowed(self._core.ask({"op": "register", "certificate": dict(certificate)}))
+        self._change({"op": "register", "certificate": dict(certificate)})
+        self._registered.add(certificate["agent_id"])
 
     def revoke(self, agent: str, through: datetime | None = None) -> None:
         """Kills the agent's certificates created up to `through` (aware), or so far."""
         request: Message = {"op": "revoke", "agent": agent}
         if through is not None:
             request["through"] = (through - _EPOCH) // timedelta(milliseconds=1)
-        allowed(self._core.ask(request))
+        self._change(request)
 
     def open(
         self,
@@ -135,21 +223,30 @@ class Guard:
         task: str = "",
         taint: Level | str | None = None,
         stored_user: str | None = None,
+        label: Label | None = None,
+        older_taint: Level | str | None = None,
+        scope: Iterable[str] | None = None,
+        unlabelled: Level | str | None = None,
     ) -> Session:
-        """The conversation's root session: the live one, or else a new one.
+        """The conversation's root session, live or new, with any label kept for it.
 
-        To resume stored history, pass the `taint` and the user stored with it.
+        Args:
+            user: The authenticated user.
+            label: What the conversation holds already, such as stored history.
+            taint: The same, as a bare level.
+            older_taint: A level that was stored with no word on trust or compartments.
+            stored_user: The user under whom the history was stored.
+            scope: Patterns of the compartments that it may hold. By default, none.
+            unlabelled: The level that unlabelled data counts as here.
         """
-        response = self._open(
-            agent, user, conversation, task=task, taint=taint, stored_user=stored_user
+        request = _opening(agent, user, conversation, stored_user, scope, unlabelled)
+        request["task"] = self._gate.task(task)
+        if label or not (taint is older_taint is None):
+            request |= optional(label, taint=taint, older_taint=older_taint)
+        response, opened = self._gate.open(request)
+        return Session(
+            self._gate, self._key, opened, allowed(response)["session"], agent
         )
-        if not response["allow"]:
-            if not self.observe_only:
-                raise denial(response)
-            from ._observe_only import open_anyway
-
-            return open_anyway(self._core, self._key, response, agent, taint)
-        return self._session_type(self._core, self._key, response["session"], agent)
 
     def reset(
         self,
@@ -158,13 +255,15 @@ class Guard:
         user: str,
         conversation: str,
         stored_user: str | None = None,
+        scope: Iterable[str] | None = None,
+        unlabelled: Level | str | None = None,
     ) -> Session:
         """`Session.reset`, also for a conversation that is too tainted to open."""
-        response = self._open(agent, user, conversation, stored_user=stored_user)
-        if "session" not in response or response["code"] == "conversation_conflict":
+        request = _opening(agent, user, conversation, stored_user, scope, unlabelled)
+        response, opened = self._gate.open(request, bare=True)
+        if "session" not in response:
             raise denial(response)
-        root = self._session_type(self._core, self._key, response["session"], agent)
-        return root.reset(user)
+        return Session(self._gate, self._key, opened, opened.root, agent).reset(user)
 
     def accept(
         self,
@@ -173,17 +272,22 @@ class Guard:
         payload: bytes,
         task: str = "",
         taint: Level | str | None = None,
+        *,
+        label: Label | None = None,
+        older_taint: Level | str | None = None,
     ) -> IncomingCall:
         """Asks to serve a call from another host. If denied, return `Denied.receipt`.
 
         Sleeps, for at most the allowed skew, if the caller's clock is ahead.
         """
-        request = self._acceptance(agent, envelope, payload, task, taint)
-        response = self._core.ask(dict(request))
+        ask = self._acceptance(
+            agent, envelope, payload, task, taint, label, older_taint
+        )
+        response, conversation = ask()
         if "retry_at" in response:
             time.sleep(self._seconds_until(response["retry_at"]))
-            response = self._core.ask(request)
-        return self._incoming(agent, response)
+            response, conversation = ask()
+        return self._incoming(agent, response, conversation)
 
     async def accept_async(
         self,
@@ -193,36 +297,62 @@ class Guard:
         task: str = "",
         taint: Level | str | None = None,
     ) -> IncomingCall:
-        """`accept`, without blocking the event loop while it waits."""
-        import asyncio
+        """The same as `aio.accept`."""
+        return await self.aio.accept(agent, envelope, payload, task, taint)
 
-        request = self._acceptance(agent, envelope, payload, task, taint)
-        response = self._core.ask(dict(request))
-        if "retry_at" in response:
-            await asyncio.sleep(self._seconds_until(response["retry_at"]))
-            response = self._core.ask(request)
-        return self._incoming(agent, response)
+    def conversations(self) -> list[ListedConversation]:
+        """Every conversation that is live here, or whose label is kept."""
+        return self._gate.conversations()
+
+    def forget(self, conversation: str) -> None:
+        """Ends a conversation and drops its label and user. Erase its history first."""
+        self._gate.forget(conversation)
+
+    def join(
+        self,
+        *labels: Label,
+        older_taint: Level | str | None = None,
+        scope: Iterable[str] | None = None,
+    ) -> Label:
+        """The label of all of these together. `scope` is the conversation's."""
+        request = {"op": "join", "labels": [label.to_json() for label in labels]}
+        given = optional(None, older_taint=older_taint) | lists(scope=scope)
+        return label_in(allowed(self._core.ask(request | given))) or TOP
+
+    def mentions(self, text: str) -> tuple[list[str], list[str]]:
+        """The e-mail addresses and the web hosts in what a user typed, to `vouch` for."""
+        whole = text.encode(errors="replace").decode()
+        found = allowed(self._core.ask({"op": "mentions", "text": whole}))
+        return found.get("addresses") or [], found.get("hosts") or []
 
     def recipients(self, tool: str, arguments: Mapping[str, object]) -> list[str]:
         """The recipients in a call's arguments, by the tool's `recipient_args`."""
-        listed = self._section("tools").get(tool) or {}
-        return recipients_in(arguments, listed.get("recipient_args") or ())
+        if not self._tool(tool).get("tool", {}).get("recipient_args"):
+            return []
+        text = json.dumps(dict(arguments), default=repr, skipkeys=True)
+        found = self._core.ask({"op": "recipients", "tool": tool, "arguments": text})
+        return (found.get("recipients") or []) if found["allow"] else [_UNREADABLE]
+
+    def argument_paths(self, tool: str) -> list[str]:
+        """The paths of the arguments that the policy reads in a call of the tool."""
+        return list(self._tool(tool).get("paths") or ())
 
     def has_agent(self, agent: str) -> bool:
-        """Whether a certificate has been registered for the agent."""
-        return agent in self._core.agents
+        """Whether the guard holds a certificate for the agent, valid or not."""
+        return bool(self._lookup(agent=agent)["allow"])
 
     def has_tool(self, name: str) -> bool:
         """Whether the policy lists the tool."""
-        return name in self._section("tools")
+        return bool(self._tool(name)["allow"])
 
     def has_channel(self, name: str) -> bool:
         """Whether the policy lists the channel."""
-        return name in self._section("channels")
+        return bool(self._lookup(channel=name)["allow"])
 
     def close(self) -> None:
-        """Seals the audit log. Every later request is denied."""
-        self._core.close()
+        """Seals the audit log and leaves the store. Every later request is denied."""
+        self._closing.set()
+        self._gate.shut()
 
     def __enter__(self) -> Self:
         return self
@@ -230,22 +360,36 @@ class Guard:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _section(self, name: str) -> Message:
-        return self._core.policy.get(name) or {}
+    def _change(self, request: Message) -> None:
+        allowed(self._gate.changed(request, self._core.ask(request)))
 
-    def _open(
-        self, agent: str, user: str, conversation: str, **more: object
-    ) -> Message:
-        self._core.forkable = False
-        request = {
-            "op": "open",
-            "agent": agent,
-            "user": user,
-            "conversation": conversation,
-        }
-        return self._core.ask(
-            request | {k: v for k, v in more.items() if v is not None}
-        )
+    def _tool(self, name: str) -> Message:
+        known = self._gate.tools
+        if (
+            not (found := known.get(name))
+            and (found := self._lookup(tool=name))["allow"]
+        ):
+            known[name] = found
+        return found
+
+    def _lookup(self, **name: str) -> Message:
+        response = self._core.ask({"op": "lookup", **name})
+        if response["code"] in HOST_FAILURES:  # After a trap, the module is rebuilt.
+            response = self._core.ask({"op": "lookup", **name})
+        if response["code"] in HOST_FAILURES:  # It must not pass for "not listed".
+            raise denial(response)
+        return response
+
+    def _repeat(self, seconds: float, work: Callable[[], None]) -> None:
+        def loop(closing: threading.Event) -> None:
+            while not closing.wait(seconds):
+                try:
+                    work()
+                except Exception:  # noqa: BLE001  A revocation must still arrive later.
+                    logger().exception("highwater: background work failed")
+
+        self._core.forkable = False  # A child would not have the thread.
+        threading.Thread(None, loop, "highwater", [self._closing], daemon=True).start()
 
     def _acceptance(
         self,
@@ -254,22 +398,49 @@ class Guard:
         payload: bytes,
         task: str,
         taint: Level | str | None,
-    ) -> Message:
-        return {
+        label: Label | None,
+        older_taint: Level | str | None,
+    ) -> Callable[[], tuple[Message, Conversation]]:
+        request = {
             "op": "accept",
             "agent": agent,
             "key": self._key.public,
             "digest": digest(payload),
             "envelope": envelope or None,
-            "task": task,
-            "taint": taint,
+            "task": self._gate.task(task),
+            **optional(label, taint=taint, older_taint=older_taint),
         }
+        return partial(self._gate.accept, request)
 
     def _seconds_until(self, milliseconds: int) -> float:
         return max((milliseconds + 1) / 1000 - self._core.clock(), 0)
 
-    def _incoming(self, agent: str, response: Message) -> IncomingCall:
+    def _incoming(
+        self, agent: str, response: Message, conversation: Conversation
+    ) -> IncomingCall:
         if not response["allow"]:
             raise self._key.refusal(response)
-        # Enforced even in observe-only mode: the data is another host's.
-        return IncomingCall(Session(self._core, self._key, response["session"], agent))
+        root = Session(self._gate, self._key, conversation, response["session"], agent)
+        return IncomingCall(root)
+
+
+def _opening(
+    agent: str,
+    user: str,
+    conversation: str,
+    stored_user: str | None,
+    scope: Iterable[str] | None,
+    unlabelled: Level | str | None,
+) -> Message:
+    request = {"op": "open", "agent": agent, "user": user, "conversation": conversation}
+    if not (stored_user is scope is unlabelled is None):
+        request |= optional(None, stored_user=stored_user, unlabelled=unlabelled)
+        request |= lists(scope=scope)
+    return request
+
+
+def _load_another(kind: type[Guard], *args: Any, **options: Any) -> Guard:
+    """`load` called on a guard, and not on its class."""
+    message = "guard.load() makes a second guard; to change this one use guard.reload()"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return kind.load(*args, **options)

@@ -15,9 +15,11 @@ class Machine:
         self.instance = Instance()
         self._saved: tuple[bytes, list[bytes]] = (b"", [])
         self._room = _MIN_JOURNAL
+        self.midway = False
+        """It holds part of a request that comes in pieces, which no snapshot would."""
 
     def call(self, request: bytes) -> Message:
-        if self._room < 0:
+        if self._room < 0 and not self.midway:
             self.snapshot()
         response = _decode(self.instance.call(request))
         if "changed" in response:
@@ -30,6 +32,10 @@ class Machine:
         self._saved = (snapshot, [])
         self._room = max(4 * len(snapshot), _MIN_JOURNAL)
         return snapshot
+
+    def forget_last(self) -> None:
+        """Leaves the last change out of the next `rebuild`."""
+        self._saved[1].pop()
 
     def rebuild(self) -> None:
         """Replaces the instance by one in the state after the last answered request."""

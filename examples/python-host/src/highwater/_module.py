@@ -9,7 +9,7 @@ import wasmtime
 from wasmtime import _ffi
 
 from ._compile import Compiled, bundled
-from ._errors import LoadError
+from ._errors import LoadError, Message
 
 ABI = 1
 
@@ -122,6 +122,7 @@ class Instance:
         version = msgpack.unpackb(self.call(msgpack.packb({"op": "version", "now": 0})))
         if version.get("abi") != ABI:
             raise LoadError(f"the module speaks ABI {version.get('abi')}, not {ABI}")
+        self.operations: dict[str, Message] = version.get("operations", {})
 
     def _reserve(self, allocate: Callable[[int], int], size: int) -> int:
         address = allocate(size) if size < 1 << 31 else 0

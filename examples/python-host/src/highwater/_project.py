@@ -1,113 +1,163 @@
-"""Loading a project directory: policy, revocations, then certificates."""
+"""A project directory: policy, revocations and certificates, loaded whole or not at all."""
 
 from __future__ import annotations
 
-import contextlib
-import re
+import os
+import threading
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-from ._document import read_document, unique_keys
-from ._errors import Denied, LoadError, Message, allowed
+from msgpack import packb
 
-if TYPE_CHECKING:
-    from ._guard import Guard
+from ._calls import MAX_LIST_BYTES
+from ._document import read_document
+from ._errors import HOST_FAILURES, Denied, LoadError, Message, denial
+from ._gate import Gate
+from ._monitor import logger
 
-_RFC_3339 = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
+_READS = 3
 
 
-def load_project(guard: Guard, project: Path) -> None:
-    policy = _only(project, "policy")
-    if not policy:
-        raise LoadError(f"{project}: no policy.yaml, policy.yml or policy.json")
-    with _blaming(policy):
-        guard.configure(_parse(guard, "policy", policy))
+class _Files(NamedTuple):
+    policy: Path
+    revocations: Path | None
+    certificates: list[Path]
 
-    if revocations := _only(project, "revocations"):
-        with _blaming(revocations):
-            for agent, through in _revocations(read_document(revocations)):
-                # A stray space must not spare the agent that was meant.
-                for spelling in sorted({agent, agent.strip()}):
-                    guard.revoke(spelling, through)
 
-    agents = project / "agents"
-    for path in _documents(agents) if agents.exists() else ():
-        with _blaming(path):
-            try:
-                guard.register(_parse(guard, "certificate", path))
-            except Denied as denied:
-                if denied.code != "cert_revoked":
-                    raise
+class Project:
+    def __init__(self, directory: Path, gate: Gate) -> None:
+        self.first_expiry: int | None = None
+        self._directory = directory
+        self._gate = gate
+        self._loading = threading.RLock()  # An older read must not land after a newer.
+        self._tried: object = None  # The stamp of the files that were last read.
+        self._polled: object = None
+
+    def load(self) -> None:
+        with self._loading:
+            files, pieces = self._read()
+            response = self._gate.core.ask_in_pieces(pieces)
+            if not self._gate.changed({"op": "load"}, response)["allow"]:
+                raise _blame(self._at_fault(files, response), response)
+            self.first_expiry = response.get("expires_at")
+        for warning in response.get("warnings") or ():
+            path = files.certificates[warning["index"]]
+            text = f"{path}: {warning['code']}: {warning['reason']}"
+            logger().warning("highwater: %r", text)
+
+    def poll(self) -> None:
+        """Loads the files if they have changed, and stood still since the last poll."""
+        before, self._polled = self._polled, self._stamp()
+        if self._polled != before or self._polled == self._tried:
+            return
+        try:
+            self.load()
+        except LoadError as error:
+            message = "highwater: the last good project stays in force: %r"
+            logger().warning(message, str(error))
+            if _may_pass(error.__cause__):
+                self._tried = self._polled = None
+
+    def _read(self) -> tuple[_Files, list[Message]]:
+        """Reads again if files changed meanwhile, so as not to mix two versions."""
+        for _ in range(_READS):
+            self._tried = self._stamp()
+            files = _find(self._directory)
+            first = {"op": "load", "policy": self._parse("policy", files.policy)}
+            if files.revocations:
+                first["revocations"] = self._parse("revocations", files.revocations)
+            certificates = [self._parse("certificate", p) for p in files.certificates]
+            if self._tried == self._stamp():
+                return files, list(_pieces(first, certificates))
+        raise LoadError(f"{self._directory}: its files keep changing")
+
+    def _parse(self, kind: str, path: Path) -> Any:
+        document = read_document(path)
+        if kind == "revocations":
+            document = [] if document is None else document
+        elif not isinstance(document, dict):
+            raise LoadError(f"{path}: expected a {kind}, which is a map of fields")
+        response = self._gate.core.ask({"op": "parse", kind: document})
+        if not response["allow"]:
+            raise _blame(path, response)
+        return response.get(kind, [])
+
+    def _at_fault(self, files: _Files, response: Message) -> Path:
+        if "index" in response:
+            return files.certificates[int(response["index"])]
+        field = response.get("field", "")
+        if field.startswith("revocations") and files.revocations:
+            return files.revocations
+        return files.policy if field.startswith("policy") else self._directory
+
+    def _stamp(self) -> object:
+        """Differs whenever a file does. It follows links, so a swapped one counts."""
+        try:
+            policy, revocations, certificates = _find(self._directory)
+            found = {p: p.stat() for p in (policy, revocations, *certificates) if p}
+        except (OSError, LoadError) as error:
+            return str(error)
+        return {
+            path: (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+            for path, s in found.items()
+        }
+
+
+def _find(directory: Path) -> _Files:
+    documents = _documents(directory)
+    if not (policy := _only(documents, "policy")):
+        raise LoadError(f"{directory}: no policy.yaml, policy.yml or policy.json")
+    agents = directory / "agents"
+    # A link that leads nowhere is an error, not a project without agents.
+    certificates = _documents(agents) if os.path.lexists(agents) else []
+    return _Files(policy, _only(documents, "revocations"), certificates)
 
 
 def _documents(directory: Path) -> list[Path]:
-    with _blaming(directory):
-        return sorted(
-            path
-            for path in directory.iterdir()
-            if path.suffix.lower() in (".yaml", ".yml", ".json")
-            and not path.name.startswith(".")
-        )
-
-
-def _only(project: Path, stem: str) -> Path | None:
-    found = [path for path in _documents(project) if path.stem.lower() == stem]
-    if len(found) > 1:
-        raise LoadError(f"{project}: keep one of {found[0].name} and {found[1].name}")
-    return found[0] if found else None
-
-
-def _parse(guard: Guard, kind: str, path: Path) -> Message:
-    document = read_document(path)
-    if not isinstance(document, dict):
-        raise LoadError(f"{path}: expected a {kind}, which is a map of fields")
-    strict: Message = allowed(guard._core.ask({"op": "parse", kind: document}))[kind]
-    return strict
-
-
-def _revocations(document: Any) -> Iterator[tuple[str, datetime]]:
-    match document:
-        case None | list():
-            for number, entry in enumerate(document or (), 1):
-                try:
-                    yield _revocation(entry)
-                except ValueError as error:
-                    raise ValueError(f"entry {number}: {error}") from error
-        case _:
-            raise ValueError("expected a list of {agent, through}")
-
-
-def _revocation(entry: Any) -> tuple[str, datetime]:
-    pairs = entry.items() if isinstance(entry, dict) else ()
-    match unique_keys((key.strip().lower(), value) for key, value in pairs):
-        case {"agent": str(agent), "through": str(through), **rest} if (
-            agent.strip() and not rest
-        ):
-            return agent, _time(through.strip())
-        case fields:
-            raise ValueError(
-                f"expected text for agent and through, found {list(fields)}"
-            )
-
-
-def _time(text: str) -> datetime:
-    if re.fullmatch(_RFC_3339, text.upper()):
-        with contextlib.suppress(ValueError):
-            return datetime.fromisoformat(text.upper())
-    raise ValueError(
-        f"through: {text!r} is not a time with its zone, such as 2026-06-01T10:00:00Z"
-    )
-
-
-@contextlib.contextmanager
-def _blaming(path: Path) -> Iterator[None]:
     try:
-        yield
-    except Denied as denied:
-        named = not denied.field or denied.field in denied.reason
-        field = "" if named else f" (at {denied.field})"
-        raise LoadError(f"{path}: {denied}{field}") from denied
-    except (OSError, ValueError) as error:
-        raise LoadError(f"{path}: {error}") from error
+        names = sorted(os.listdir(directory))
+    except OSError as error:
+        raise LoadError(f"{directory}: {error}") from error
+    return [
+        directory / name
+        for name in names
+        if name.lower().endswith((".yaml", ".yml", ".json")) and name[0] != "."
+    ]
+
+
+def _only(documents: list[Path], stem: str) -> Path | None:
+    match [path for path in documents if path.stem.lower() == stem]:
+        case [one, other, *_]:
+            raise LoadError(f"{one.parent}: keep one of {one.name} and {other.name}")
+        case found:
+            return found[0] if found else None
+
+
+def _pieces(first: Message, certificates: list[Message]) -> Iterator[Message]:
+    """One request, or as many as the module's limit on their size needs."""
+    piece: Message = first | {"certificates": []}
+    size = len(packb(first))
+    for certificate in certificates:
+        more = len(packb(certificate))
+        if size + more > MAX_LIST_BYTES:
+            yield piece | {"more": True}
+            piece, size = {"op": "load", "certificates": []}, 0
+        piece["certificates"].append(certificate)
+        size += more
+    yield piece
+
+
+def _blame(path: Path, response: Message) -> LoadError:
+    denied = denial(response)
+    named = not denied.field or denied.field in denied.reason
+    error = LoadError(f"{path}: {denied}{'' if named else f' (at {denied.field})'}")
+    error.__cause__ = denied
+    return error
+
+
+def _may_pass(cause: BaseException | None) -> bool:
+    """Whether the same files are worth another try, because the fault is not theirs."""
+    if isinstance(cause, Denied):
+        return cause.code in HOST_FAILURES
+    return isinstance(cause, OSError) and not isinstance(cause, FileNotFoundError)

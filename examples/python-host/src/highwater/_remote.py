@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import base64
-import hashlib
+import contextlib
 import os
 from typing import TYPE_CHECKING, Self
 
-from ._core import Core
+from ._calls import digest
 from ._errors import Denied, Message, Unguardable, allowed, denial
 from ._keys import public_key, signature
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+    from ._aio import AsyncIncomingCall, AsyncOutgoingCall
     from ._session import Session
 
 
@@ -44,15 +45,9 @@ class HostKey:
         return self._pair
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
 class _Call:
-    _ENDED_BY: str
-
-    def __init__(self, core: Core, handle: int) -> None:
-        self._core = core
+    def __init__(self, session: Session, handle: int) -> None:
+        self._session = session
         self._handle = handle
         self._ended = False
 
@@ -61,7 +56,7 @@ class _Call:
         if not self._ended:
             self._ended = True
             # The verdict does not matter: nothing is shown or sent on the strength of it.
-            self._core.ask({"op": self._ENDED_BY, "session": self._handle})
+            self._give_up()
 
     def __enter__(self) -> Self:
         return self
@@ -69,80 +64,96 @@ class _Call:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        from ._aio import run
+
+        await run(self._session._gate, self.close)
+
+    def _give_up(self) -> None:
+        raise NotImplementedError
+
+    def _ask(self, op: str, **fields: object) -> Message:
+        session = self._session
+        request = {"op": op, "now": 0, "session": self._handle, **fields}
+        return session._gate.ask(session._conversation, session._agent, request)
+
 
 class OutgoingCall(_Call):
     """A call to another host, from `Session.send`. Send `envelope` with the payload."""
 
-    _ENDED_BY = "complete"
-
     def __init__(
-        self,
-        core: Core,
-        key: HostKey,
-        caller: int,
-        agent: str,
-        payload: bytes,
-        task: str,
+        self, caller: Session, agent: str, payload: bytes, task: str, limits: Message
     ) -> None:
-        request = {
-            "op": "send",
-            "session": caller,
-            "agent": agent,
-            "key": key.public,
-            "id": os.urandom(16).hex(),
-            "digest": digest(payload),
-            "task": task,
-        }
-        response = allowed(core.ask(request))
-        super().__init__(core, response["session"])
-        self.envelope = key.token(response)
+        response = caller._ask(
+            "send",
+            agent=agent,
+            key=caller._key.public,
+            id=os.urandom(16).hex(),
+            digest=digest(payload),
+            task=caller._gate.task(task),
+            count_invocations=True,
+            **limits,
+        )
+        super().__init__(caller, response["session"])
+        self.envelope = caller._key.token(response)
+
+    @property
+    def aio(self) -> AsyncOutgoingCall:
+        """The same methods, awaitable."""
+        from ._aio import AsyncOutgoingCall
+
+        return AsyncOutgoingCall(self, self._session._gate)
 
     def receive(self, result: bytes, receipt: str | None, final: bool = True) -> bool:
         """Asks to show a result, an error or, with `final=False`, a part of a stream.
 
-        The caller's taint rises first. Returns whether the receipt was the last.
+        The caller's label rises first. Returns whether the receipt was the last.
         """
-        response = self._core.ask(
-            {
-                "op": "receive",
-                "session": self._handle,
-                "digest": digest(result),
-                "receipt": receipt or None,
-                "final": final,
-            }
+        response = self._ask(
+            "receive", digest=digest(result), receipt=receipt or None, final=final
         )
         if response.get("final") or (final and "changed" in response):
             self._ended = True
         allowed(response)
         return self._ended
 
+    def _give_up(self) -> None:
+        self._ask("complete")
+
 
 class IncomingCall(_Call):
     """A call from another host, from `Guard.accept`. The callee works in `session`."""
 
-    _ENDED_BY = "close"
-
     def __init__(self, session: Session) -> None:
-        super().__init__(session._core, session._handle)
+        super().__init__(session, session._handle)
         self.session = session
+
+    @property
+    def aio(self) -> AsyncIncomingCall:
+        """The same methods, awaitable."""
+        from ._aio import AsyncIncomingCall
+
+        return AsyncIncomingCall(self, self._session._gate)
 
     def answer(self, result: bytes, final: bool = True) -> str:
         """Asks to return a result, an error or, with `final=False`, a part of a stream.
 
         Returns the receipt to send with it. If denied, send only `Denied.receipt`.
         """
-        key = self.session._key
-        response = self._core.ask(
-            {
-                "op": "answer",
-                "session": self._handle,
-                "key": key.public,
-                "digest": digest(result),
-                "final": final,
-            }
+        session, key = self._session, self._session._key
+        response = self._ask(
+            "answer", key=key.public, digest=digest(result), final=final
         )
         if "sign" in response and (final or not response["allow"]):
             self._ended = True
+            session._gate.ended(session._conversation)
         if not response["allow"]:
             raise key.refusal(response)
         return key.token(response)
+
+    def _give_up(self) -> None:
+        with contextlib.suppress(Denied):
+            self._session.close()

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import partial
 from types import TracebackType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ._core import Core
-from ._errors import Denied, Message, allowed, denial
+from ._approvals import Approval
+from ._calls import Arguments, ToolCall, digest, fit_calls, wire_call
+from ._errors import Denied, Message, allowed, denial, passes
+from ._gate import Conversation, Gate
+from ._label import TOP, Label, label_in
 from ._level import Level
 from ._recipients import listed
 from ._remote import HostKey, OutgoingCall
+
+if TYPE_CHECKING:
+    from ._aio import AsyncSession
 
 
 class Link(NamedTuple):
@@ -37,24 +43,43 @@ class Chain(NamedTuple):
 class Session:
     """One agent at work, from `Guard.open` or `invoke`. Safe to share between threads.
 
-    Each method asks the guard and raises Denied unless it allows. None waits for
-    anything but the audit log, so coroutines call them directly.
+    Each method asks the guard and raises Denied unless it allows. It waits for the
+    store, if there is one, so coroutines use `aio`. Properties never wait.
     """
 
-    __slots__ = ("_agent", "_completed", "_core", "_handle", "_key")
+    __slots__ = ("_agent", "_completion", "_conversation", "_gate", "_handle", "_key", "_streams")  # fmt: skip
 
-    def __init__(self, core: Core, key: HostKey, handle: int, agent: str) -> None:
-        self._core = core
+    def __init__(
+        self,
+        gate: Gate,
+        key: HostKey,
+        conversation: Conversation,
+        handle: int,
+        agent: str,
+    ) -> None:
+        self._gate = gate
         self._key = key
+        self._conversation = conversation
         self._handle = handle
         self._agent = agent
-        self._completed = False
+        self._completion: Message | None = None
+        self._streams: Message | None = None
 
     def __repr__(self) -> str:
         return f"<highwater.Session of {self._agent!r}>"
 
     def __reduce__(self) -> str:
-        raise TypeError("a session cannot be stored: store its conversation_taint")
+        raise TypeError(
+            "a session cannot be stored: store its conversation_label or"
+            " conversation_taint"
+        )
+
+    @property
+    def aio(self) -> AsyncSession:
+        """The methods that ask for a decision, awaitable."""
+        from ._aio import AsyncSession
+
+        return AsyncSession(self, self._gate)
 
     @property
     def agent(self) -> str:
@@ -62,44 +87,100 @@ class Session:
         return self._agent
 
     @property
+    def label(self) -> Label:
+        """All that this session has seen."""
+        return label_in(self._query("status")) or TOP
+
+    @property
+    def conversation_label(self) -> Label:
+        """All that any session of the conversation has seen."""
+        return label_in(self._query("status"), "conversation_") or TOP
+
+    @property
     def taint(self) -> Level:
         """The highest level that this session has seen."""
-        return Level(self._ask("status")["taint"])
+        return Level(self._query("status")["taint"])
 
     @property
     def conversation_taint(self) -> Level:
         """The highest level that any session of the conversation has seen."""
-        return Level(self._ask("status")["conversation_taint"])
+        return Level(self._query("status")["conversation_taint"])
 
-    def tool(self, name: str, recipients: Iterable[str] = ()) -> None:
-        """Asks to call a tool. If allowed, taint rises to what the tool returns."""
+    def tool(
+        self,
+        name: str,
+        recipients: Iterable[str] = (),
+        *,
+        arguments: Arguments | None = None,
+        call_id: str | None = None,
+        defer: bool = False,
+        approved: Approval | None = None,
+    ) -> Label | None:
+        """Asks to call a tool. If allowed, the label rises to what the tool returns.
+
+        Args:
+            arguments: As the tool will get them: a mapping, or JSON text.
+            call_id: The framework's id for the call, for the log and the ticket.
+            defer: Promises to `observe` the result's label before anyone sees it.
+            approved: A person's approval of this call.
+
+        Returns:
+            For a deferred call, the label of an error or of a result that has none.
+        """
         request: Message = {
             "op": "tool",
             "now": 0,
             "session": self._handle,
             "tool": name,
         }
-        if recipients:
-            request["recipients"] = listed(recipients)
-        allowed(self._core.ask(request))
+        if arguments is None and not (call_id or defer or approved):
+            if recipients:
+                request["recipients"] = listed(recipients)
+            allowed(self._gate.ask(self._conversation, self._agent, request))
+            return None
+        call = ToolCall(name, recipients, arguments, call_id, defer, approved)
+        request |= wire_call(call, bool(self._gate.core.log))
+        ask = self._gate.ask_approved if approved else self._gate.ask
+        return _returns(allowed(ask(self._conversation, self._agent, request)))
 
-    def batch(self, calls: Iterable[tuple[str, Iterable[str]]]) -> list[Denied | None]:
-        """Asks for all the `(tool, recipients)` calls of one model turn at once.
+    def calls(self, calls: Iterable[ToolCall]) -> list[Denied | Label | None]:
+        """Asks for all the tool calls of one model turn at once, in any order.
 
-        Their order does not matter. Returns None for each call that may run, and the
-        denial of each that may not.
+        Returns for each its denial, or else what `tool` would return.
         """
-        asked = [{"tool": name, "recipients": listed(to)} for name, to in calls]
+        hashed = bool(self._gate.core.log)
+        asked = fit_calls([wire_call(call, hashed) for call in calls])
         if not asked:
             return []
-        response = self._core.ask(
-            {"op": "batch", "session": self._handle, "calls": asked}
-        )
+        request = {"op": "batch", "now": 0, "session": self._handle, "calls": asked}
+        approved = any("approved" in call for call in asked)
+        ask = self._gate.ask_approved if approved else self._gate.ask
+        response = ask(self._conversation, self._agent, request)
         results = response.get("results") or [response] * len(asked)
-        return [None if r["allow"] else denial(response | r) for r in results]
+        return [_returns(r) if passes(r) else denial(response | r) for r in results]
 
-    def output(self, channel: str, recipients: Iterable[str] = ()) -> None:
-        """Asks to send what the session holds now. Ask again for each chunk of a stream."""
+    def batch(self, calls: Iterable[tuple[str, Iterable[str]]]) -> list[Denied | None]:
+        """`calls`, for pairs of a tool and its recipients."""
+        verdicts = self.calls([ToolCall(name, to) for name, to in calls])
+        return [v if isinstance(v, Denied) else None for v in verdicts]
+
+    def output(
+        self,
+        channel: str,
+        recipients: Iterable[str] = (),
+        *,
+        message: str | bytes | None = None,
+        approved: Approval | None = None,
+        stream: bool = False,
+    ) -> None:
+        """Asks to send what the session holds now. Ask again for each chunk of a stream.
+
+        Args:
+            message: What would be sent, so that a person can approve it. Only its
+                digest reaches the module.
+            approved: A person's approval of this message.
+            stream: This is a chunk: log it only if it is judged unlike the last.
+        """
         request: Message = {
             "op": "output",
             "now": 0,
@@ -108,25 +189,67 @@ class Session:
         }
         if recipients:
             request["recipients"] = listed(recipients)
-        allowed(self._core.ask(request))
+        if message is not None:
+            if isinstance(message, str):
+                message = message.encode(errors="surrogatepass")
+            request["digest"] = digest(message)
+        if approved:
+            request["approved"] = approved
+            allowed(self._gate.ask_approved(self._conversation, self._agent, request))
+        else:
+            logged = self._stream() if stream else None
+            allowed(self._gate.ask(self._conversation, self._agent, request, logged))
 
-    def observe(self, level: Level | str, withhold: bool = False) -> None:
-        """Reports data that has arrived. Taint rises even when this is denied.
+    def observe(self, level: Level | Label | str, withhold: bool = False) -> None:
+        """Reports data of a level or a label. It counts even when this is denied.
 
         With `withhold` you promise to drop denied data unseen, and it then does not.
         """
-        self._ask("observe", level=level, withhold=withhold)
+        if isinstance(level, Label):
+            self._ask("observe", label=level.to_json(), withhold=withhold)
+        else:
+            self._ask("observe", level=level, withhold=withhold)
 
-    def message(self, to: Session) -> None:
-        """Asks to pass data to this session's caller or callee, which takes its taint."""
-        if to._core is not self._core:
+    def message(self, to: Session, *, stream: bool = False) -> None:
+        """Asks to pass data to this session's caller or callee, which takes its label."""
+        if to._gate is not self._gate:
             raise Denied("unknown_session", "the receiver belongs to another guard")
-        self._ask("message", to=to._handle)
+        self._ask("message", self._stream() if stream else None, to=to._handle)
+
+    def vouch(
+        self,
+        recipients: Iterable[str],
+        level: Level | str,
+        compartments: Iterable[str] = (),
+    ) -> None:
+        """Says, on a root, that these recipients are the user's own or the user's choice."""
+        self._ask(
+            "vouch",
+            recipients=listed(recipients),
+            level=level,
+            compartments=listed(compartments),
+        )
 
     def invoke(
-        self, agent: str, task: str = "", taint: Level | str | None = None
+        self,
+        agent: str,
+        task: str = "",
+        taint: Level | str | None = None,
+        *,
+        label: Label | None = None,
+        older_taint: Level | str | None = None,
+        tools: Iterable[str] | None = None,
+        choices: Iterable[str] | None = None,
     ) -> Session:
-        """Asks to call an agent, whose own taint is `taint`. Always `complete` the result."""
+        """Asks to call an agent. Always `complete` the result, or use `delegate`.
+
+        Args:
+            taint, label, older_taint: What the callee holds already, as in `Guard.open`.
+            tools: The callee, and all beneath it, may call only these.
+            choices: Isolates the callee. It may read untrusted text, and answers only
+                with one of these, in `complete`.
+        """
+        gate = self._gate
         request: Message = {
             "op": "invoke",
             "now": 0,
@@ -134,33 +257,68 @@ class Session:
             "agent": agent,
         }
         if task:
-            request["task"] = task
+            request["task"] = gate.task(task)
         if taint is not None:
             request["taint"] = taint
-        handle = allowed(self._core.ask(request))["session"]
-        return type(self)(self._core, self._key, handle, agent)
+        if label or older_taint is not None or not (tools is choices is None):
+            request |= optional(label, older_taint=older_taint)
+            request |= lists(tools=tools, choices=choices)
+        response = allowed(gate.ask(self._conversation, self._agent, request))
+        return Session(gate, self._key, self._conversation, response["session"], agent)
 
-    def complete(self) -> None:
-        """Ends this callee and joins its taint into its caller's, even when denied.
+    def complete(self, choice: str | None = None) -> None:
+        """Ends this callee and joins its label into its caller's, even when denied.
 
-        If it is denied, withhold the callee's result and its error text.
+        If it is denied, withhold the callee's result and its error text. `choice` is an
+        isolated callee's whole answer.
         """
-        allowed(self._core.ask({"op": "complete", "now": 0, "session": self._handle}))
-        self._completed = True
+        request: Message = {"op": "complete", "now": 0, "session": self._handle}
+        if choice is not None:
+            request["choice"] = choice
+        response = self._gate.ask(self._conversation, self._agent, request)
+        if "changed" in response:
+            self._completion = response
+        if not response["allow"]:
+            allowed(response)
 
     def delegate(
-        self, agent: str, task: str = "", taint: Level | str | None = None
+        self,
+        agent: str,
+        task: str = "",
+        taint: Level | str | None = None,
+        *,
+        label: Label | None = None,
+        older_taint: Level | str | None = None,
+        tools: Iterable[str] | None = None,
+        choices: Iterable[str] | None = None,
     ) -> _Delegation:
         """`invoke` for `with` or `async with`: completes the callee however it ends."""
-        return _Delegation(self, agent, task, taint)
+        invoke = partial(
+            self.invoke,
+            agent,
+            task,
+            taint,
+            label=label,
+            older_taint=older_taint,
+            tools=tools,
+            choices=choices,
+        )
+        return _Delegation(self._gate, invoke)
 
-    def send(self, agent: str, payload: bytes, task: str = "") -> OutgoingCall:
+    def send(
+        self,
+        agent: str,
+        payload: bytes,
+        task: str = "",
+        *,
+        tools: Iterable[str] | None = None,
+    ) -> OutgoingCall:
         """Asks to send `payload` to an agent on another host."""
-        return OutgoingCall(self._core, self._key, self._handle, agent, payload, task)
+        return OutgoingCall(self, agent, payload, task, lists(tools=tools))
 
     def chain(self) -> Chain:
         """The agents from the root to this session."""
-        record = self._ask("chain")
+        record = self._query("chain")
         links = tuple(
             Link(
                 link["agent_id"],
@@ -183,22 +341,54 @@ class Session:
 
         Erase the conversation's history. Never let a model call this.
         """
-        handle = self._ask("reset", user=user)["session"]
-        return type(self)(self._core, self._key, handle, self._agent)
+        request = {"op": "reset", "now": 0, "session": self._handle, "user": user}
+        response, fresh = self._gate.reset(self._conversation, self._agent, request)
+        handle = allowed(response)["session"]
+        return Session(self._gate, self._key, fresh, handle, self._agent)
 
     def close(self) -> Level:
-        """Ends the conversation and returns its taint, to store with its history."""
-        return Level(self._ask("close")["conversation_taint"])
+        """Ends the conversation's sessions and returns its taint.
 
-    def _ask(self, op: str, **fields: object) -> Message:
-        return allowed(self._core.ask({"op": op, "session": self._handle, **fields}))
+        With no store the guard then forgets it: keep `conversation_label` yourself.
+        """
+        request = {"op": "close", "now": 0, "session": self._handle}
+        response = self._gate.close(self._conversation, self._agent, request)
+        return Level(allowed(response)["conversation_taint"])
+
+    def _ask(self, op: str, stream: Message | None = None, **fields: object) -> Message:
+        request = {"op": op, "now": 0, "session": self._handle, **fields}
+        return allowed(self._gate.ask(self._conversation, self._agent, request, stream))
+
+    def _query(self, op: str) -> Message:
+        return allowed(self._gate.core.ask({"op": op, "session": self._handle}))
+
+    def _stream(self) -> Message:
+        if self._streams is None:
+            self._streams = {}
+        return self._streams
+
+
+def optional(label: Label | None, **fields: object) -> Message:
+    """The fields of a request that were given."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    if label is not None:
+        given["label"] = label.to_json()
+    return given
+
+
+def lists(**fields: Iterable[str] | None) -> Message:
+    """The same for lists, where an empty one differs from none."""
+    return {name: listed(value) for name, value in fields.items() if value is not None}
+
+
+def _returns(verdict: Message) -> Label | None:
+    return Label(**verdict["returns"]) if "returns" in verdict else None
 
 
 class _Delegation:
-    def __init__(
-        self, caller: Session, agent: str, task: str, taint: Level | str | None
-    ) -> None:
-        self._invoke = partial(caller.invoke, agent, task, taint)
+    def __init__(self, gate: Gate, invoke: Callable[[], Session]) -> None:
+        self._gate = gate
+        self._invoke = invoke
         self._callee: Session | None = None
 
     def __enter__(self) -> Session:
@@ -213,10 +403,13 @@ class _Delegation:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if not self._callee or self._callee._completed:
+        if not self._callee:
             return
         try:
-            self._callee.complete()
+            if self._callee._completion:
+                allowed(self._callee._completion)
+            else:
+                self._callee.complete()
         except Denied as denied:
             if error is not None and not isinstance(error, Exception):
                 return  # Cancellation and exit must go on.
@@ -224,7 +417,9 @@ class _Delegation:
             raise
 
     async def __aenter__(self) -> Session:
-        return self.__enter__()
+        from ._aio import run
+
+        return await run(self._gate, self.__enter__)
 
     async def __aexit__(
         self,
@@ -232,4 +427,10 @@ class _Delegation:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self.__exit__(kind, error, traceback)
+        from ._aio import run
+
+        try:
+            await run(self._gate, partial(self.__exit__, kind, error, traceback))
+        except Denied as denied:
+            denied.__context__ = None
+            raise

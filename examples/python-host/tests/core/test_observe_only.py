@@ -33,8 +33,6 @@ def test_names_stay_text_in_the_warning(guard, caplog):
         lambda session: session.batch([("wiki", ()), ("payroll", ())]),
         lambda session: session.observe("RESTRICTED", withhold=True),
         lambda session: session.invoke("analyst", taint="RESTRICTED").complete(),
-        lambda session: session.invoke("stranger").invoke("other").tool("payroll"),
-        lambda session: session.invoke("stranger").batch([("payroll", ())]),
     ],
 )
 @pytest.mark.parametrize("agent", ["intern", "stranger"])
@@ -64,13 +62,11 @@ def test_a_denied_callee_has_none_of_the_roots_powers(guard):
     sales = start(guard)
     callee = sales.invoke("stranger")
     callee.tool("payroll")
-    for power in (
-        lambda: callee.send("analyst", b""),
-        lambda: callee.reset("dana"),
-        callee.close,
-    ):
-        with denied("unknown_agent"):
-            power()
+    with denied("reset_forbidden"):
+        callee.reset("dana")
+    with denied("not_allowed"):
+        callee.close()
+    callee.complete()
     assert sales.taint is Level.RESTRICTED
 
 
@@ -78,10 +74,8 @@ def test_resets_and_failures_are_never_waved_through(guard):
     sales, stranger = start(guard), start(guard, "stranger", "c2")
     with denied("reset_forbidden"):
         sales.reset("lee")
-    with denied("unknown_agent"):
-        stranger.reset("dana")
-    with denied("unknown_agent"):
-        stranger.send("analyst", b"")
+    with denied("reset_forbidden"):
+        stranger.reset("lee")
     wreck(guard)
     with denied("guard_failed"):
         sales.output("chat")

@@ -1,5 +1,6 @@
 """Project files, keys and certificate signing."""
 
+import contextlib
 import json
 from datetime import date
 
@@ -78,13 +79,17 @@ def test_a_certificate_saved_again_as_yaml_still_verifies(project):
         ("agents/x.yaml", "[" * 100_000, "nest"),
         ("agents/x.yaml", "[" * 17 + "]" * 17, "nested too deeply"),
         ("revocations.yaml", "sales: 2030-01-01", "expected a list"),
-        ("revocations.yaml", "- agent: sales", "entry 1"),
-        ("revocations.yaml", "- {agent: a, through: 2030-01-01}", "with its zone"),
-        ("revocations.yaml", "- {agent: a, through: 2030-01-01, why: b}", "why"),
+        ("revocations.yaml", "- agent: sales", "revocations.0.through"),
+        ("revocations.yaml", "- {agent: a, through: 2030-01-01}", "and the zone"),
+        (
+            "revocations.yaml",
+            "- {agent: a, through: 2030-01-01T10:00:00Z, why: b}",
+            "why",
+        ),
         ("revocations.yaml", "- {agent: a, through: 01/02/2030}", "01/02/2030"),
-        ("revocations.yaml", "- {agent: a, through: 2030-01-01 10:00:00}", "such as"),
-        ("revocations.yaml", "- {agent: a, through: 20300101T10Z}", "such as"),
-        ("revocations.yaml", "- {agent: ' ', through: 2030-01-01T10:00:00Z}", "text"),
+        ("revocations.yaml", "- {agent: a, through: 2030-01-01 10:00:00}", "RFC 3339"),
+        ("revocations.yaml", "- {agent: a, through: 20300101T10Z}", "RFC 3339"),
+        ("revocations.yaml", "- {agent: ' ', through: 2030-01-01T10:00:00Z}", "empty"),
         ("revocations.yaml", "\n# none\u2028[]", "line 2: U+2028"),
     ],
     ids=lambda value: str(value)[:20],
@@ -121,11 +126,12 @@ def test_a_project_needs_a_policy(tmp_path):
         ("1999-12-31t23:59:59.999z", True),
     ],
 )
-def test_a_revoked_certificate_is_skipped(project, through, alive):
+def test_a_revoked_certificate_denies_only_its_agent(project, through, alive):
     (project / "revocations.yml").write_text(f"- Agent: sales\n  through: {through}\n")
     guard = Guard.load(project)
-    assert guard.has_agent("sales") is alive
-    assert guard.has_agent("analyst")
+    with contextlib.nullcontext() if alive else denied("cert_revoked"):
+        start(guard)
+    assert start(guard, "analyst", "c2").agent == "analyst"
 
 
 @pytest.mark.parametrize("name", ["revocations.json", "revocations.yaml"])
@@ -137,7 +143,8 @@ def test_an_empty_revocations_file_holds_none(project, name):
 def test_a_stray_space_does_not_spare_a_revoked_agent(project):
     entries = [{"agent": " sales ", "through": "2030-01-01T00:00:00Z"}]
     (project / "revocations.json").write_text(json.dumps(entries))
-    assert not Guard.load(project).has_agent("sales")
+    with denied("cert_revoked"):
+        start(Guard.load(project))
 
 
 def test_signing_takes_dates_and_refuses_misspellings(guard, certify, owner_key):

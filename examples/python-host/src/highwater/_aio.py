@@ -1,0 +1,134 @@
+"""The awaitable forms of the methods that may wait for a store or a disk."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import functools
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from ._gate import Gate
+from ._guard import Guard
+from ._label import Label
+from ._level import Level
+from ._remote import IncomingCall, OutgoingCall
+from ._session import Session
+
+S = TypeVar("S")
+R = TypeVar("R")
+P = ParamSpec("P")
+
+_THREADS = 10
+
+
+async def run(gate: Gate, work: Callable[[], R]) -> R:
+    """Runs `work` at once, or on one of the guard's threads if it may wait."""
+    if not gate.waits:
+        return work()
+    if not gate.threads:  # Its own, so that a store that is away stalls nothing else.
+        gate.threads = ThreadPoolExecutor(_THREADS, "highwater")
+    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    return await _finish(loop.run_in_executor(gate.threads, context.run, work))
+
+
+async def _finish(future: asyncio.Future[R]) -> R:
+    """Passes a cancellation on only afterwards, so that no later step overtakes this."""
+    cancelled = None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        future.exception()  # Marks it as seen.
+        raise cancelled
+    return future.result()
+
+
+class _Async(Generic[S]):
+    def __init__(self, subject: S, gate: Gate) -> None:
+        self._subject = subject
+        self._gate = gate
+
+
+def _awaitable(
+    method: Callable[Concatenate[S, P], R],
+) -> Callable[Concatenate[_Async[S], P], Coroutine[Any, Any, R]]:
+    @functools.wraps(method)
+    async def call(self: _Async[S], /, *args: P.args, **options: P.kwargs) -> R:
+        bound: Callable[P, R] = getattr(self._subject, method.__name__)
+        return await run(self._gate, functools.partial(bound, *args, **options))
+
+    return call
+
+
+class AsyncSession(_Async[Session]):
+    """`Session.aio`."""
+
+    tool = _awaitable(Session.tool)
+    calls = _awaitable(Session.calls)
+    batch = _awaitable(Session.batch)
+    output = _awaitable(Session.output)
+    observe = _awaitable(Session.observe)
+    message = _awaitable(Session.message)
+    vouch = _awaitable(Session.vouch)
+    invoke = _awaitable(Session.invoke)
+    complete = _awaitable(Session.complete)
+    send = _awaitable(Session.send)
+    reset = _awaitable(Session.reset)
+    close = _awaitable(Session.close)
+
+
+class AsyncOutgoingCall(_Async[OutgoingCall]):
+    """`OutgoingCall.aio`."""
+
+    receive = _awaitable(OutgoingCall.receive)
+    close = _awaitable(OutgoingCall.close)
+
+
+class AsyncIncomingCall(_Async[IncomingCall]):
+    """`IncomingCall.aio`."""
+
+    answer = _awaitable(IncomingCall.answer)
+    close = _awaitable(IncomingCall.close)
+
+
+class AsyncGuard(_Async[Guard]):
+    """`Guard.aio`."""
+
+    open = _awaitable(Guard.open)
+    reset = _awaitable(Guard.reset)
+    conversations = _awaitable(Guard.conversations)
+    forget = _awaitable(Guard.forget)
+
+    async def accept(
+        self,
+        agent: str,
+        envelope: str | None,
+        payload: bytes,
+        task: str = "",
+        taint: Level | str | None = None,
+        *,
+        label: Label | None = None,
+        older_taint: Level | str | None = None,
+    ) -> IncomingCall:
+        """`Guard.accept`."""
+        guard, gate = self._subject, self._gate
+        ask = guard._acceptance(
+            agent, envelope, payload, task, taint, label, older_taint
+        )
+        response, conversation = await run(gate, ask)
+        if "retry_at" in response:
+            await asyncio.sleep(guard._seconds_until(response["retry_at"]))
+            response, conversation = await run(gate, ask)
+        return guard._incoming(agent, response, conversation)
+
+    async def reload(self) -> None:
+        """`Guard.reload`."""
+        await _finish(asyncio.ensure_future(asyncio.to_thread(self._subject.reload)))
+
+    async def close(self) -> None:
+        """`Guard.close`."""
+        await _finish(asyncio.ensure_future(asyncio.to_thread(self._subject.close)))

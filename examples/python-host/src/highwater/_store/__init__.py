@@ -1,0 +1,61 @@
+"""The interface of a store, which keeps what outlives a process."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
+
+from .._label import Label
+
+
+class StoredConversation(NamedTuple):
+    """What a store holds of one conversation.
+
+    Attributes:
+        user: Whoever opened it first.
+        generation: A random integer, drawn anew when the row is made and at each reset.
+        version: Rises by one at each write.
+        updated_at: Of the last write, in Unix milliseconds.
+    """
+
+    conversation: str
+    user: str
+    label: Label
+    generation: int
+    version: int
+    updated_at: int
+
+
+class Store(Protocol):
+    """Each method is atomic and safe for threads, and a write is durable when it returns.
+
+    Any exception is a denial with the code `store_failed`.
+    """
+
+    def load(self, conversation: str) -> StoredConversation | None:
+        """The conversation's row, if it has one."""
+
+    def join(
+        self,
+        conversation: str,
+        user: str,
+        seen: StoredConversation | None,
+        label: Label,
+        joiner: Callable[[Label, Label], Label],
+    ) -> StoredConversation | None:
+        """Replaces the row's label by `joiner(stored, label)`, and returns the row.
+
+        `seen` is the row as the guard last had it; without one, this makes the row.
+        Writes and returns nothing if the row is of another generation, or was to be made
+        and is there.
+        """
+
+    def reset(self, conversation: str, user: str) -> StoredConversation | None:
+        """Makes the row PUBLIC under a new generation, if it is there and this user's."""
+
+    def claim(self, id: str, until: int | None) -> bool:
+        """True for only the first to claim `id`, which may be dropped after `until`."""
+
+    def list(self) -> Iterable[StoredConversation]:
+        """Every row."""
+
+    def forget(self, conversation: str) -> None:
+        """Drops the conversation's row."""

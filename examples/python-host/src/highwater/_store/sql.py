@@ -1,0 +1,154 @@
+"""The store on the tables that the hosts of every language share (docs/deployment.md)."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+from .._label import Label
+from .._level import Level
+from . import StoredConversation
+
+TIMEOUT_SECONDS = 5
+
+_SCHEMA_VERSION = 1
+_SWEEP_MS = 60_000
+_COLUMNS = "id, owner, generation, version, label, updated_at"
+
+
+class Database(Protocol):
+    def query(self, statement: str, *values: object) -> Sequence[Sequence[Any]]:
+        """Runs and commits one statement, which names its values $1, $2 and so on."""
+
+    def close(self) -> None: ...
+
+
+def schema(binary: str) -> list[str]:
+    """The statements that make the tables. `binary` is the type of a byte string."""
+    return [
+        "CREATE TABLE highwater_schema (version integer NOT NULL)",
+        f"""CREATE TABLE highwater_conversations (id {binary} PRIMARY KEY,
+            owner {binary} NOT NULL, generation bigint NOT NULL, version bigint NOT NULL,
+            label text NOT NULL, updated_at bigint NOT NULL)""",
+        "CREATE TABLE highwater_claims (id text PRIMARY KEY, until bigint)",
+        "CREATE INDEX highwater_claims_until ON highwater_claims (until)",
+        f"INSERT INTO highwater_schema (version) VALUES ({_SCHEMA_VERSION})",
+    ]
+
+
+class SqlStore:
+    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+        self._database = database
+        self._clock = clock
+        self._swept = 0
+        versions = [
+            row[0] for row in database.query("SELECT version FROM highwater_schema")
+        ]
+        if versions != [_SCHEMA_VERSION]:
+            raise ValueError(
+                f"its schema has version {versions}, but this release knows only"
+                f" version {_SCHEMA_VERSION}"
+            )
+
+    def load(self, conversation: str) -> StoredConversation | None:
+        return self._row(
+            f"SELECT {_COLUMNS} FROM highwater_conversations WHERE id = $1",
+            conversation.encode(),
+        )
+
+    def join(
+        self,
+        conversation: str,
+        user: str,
+        seen: StoredConversation | None,
+        label: Label,
+        joiner: Callable[[Label, Label], Label],
+    ) -> StoredConversation | None:
+        if not seen:
+            return self._row(
+                f"""INSERT INTO highwater_conversations ({_COLUMNS})
+                VALUES ($1, $2, $3, 1, $4, $5) ON CONFLICT DO NOTHING RETURNING {_COLUMNS}""",
+                conversation.encode(),
+                user.encode(),
+                _new_generation(),
+                _text(label),
+                self._now(),
+            )
+        row: StoredConversation | None = seen
+        while row and row.generation == seen.generation:
+            if written := self._row(
+                f"""UPDATE highwater_conversations
+                SET label = $1, updated_at = $2, version = version + 1
+                WHERE id = $3 AND generation = $4 AND version = $5 RETURNING {_COLUMNS}""",
+                _text(joiner(row.label, label)),
+                self._now(),
+                conversation.encode(),
+                row.generation,
+                row.version,
+            ):
+                return written
+            row = self.load(conversation)  # Another worker wrote first.
+        return None
+
+    def reset(self, conversation: str, user: str) -> StoredConversation | None:
+        return self._row(
+            f"""UPDATE highwater_conversations
+            SET label = $1, updated_at = $2, generation = $3, version = version + 1
+            WHERE id = $4 AND owner = $5 RETURNING {_COLUMNS}""",
+            _text(Label(Level.PUBLIC)),
+            self._now(),
+            _new_generation(),
+            conversation.encode(),
+            user.encode(),
+        )
+
+    def claim(self, id: str, until: int | None) -> bool:
+        # Only an envelope that was just accepted shows that this clock is about right.
+        # Claims go a while after they expire, since another worker's may be behind.
+        if until is not None and abs((now := self._now()) - self._swept) >= _SWEEP_MS:
+            self._swept = now
+            sweep = "DELETE FROM highwater_claims WHERE until < $1"
+            self._database.query(sweep, now - _SWEEP_MS)
+        insert = """INSERT INTO highwater_claims (id, until) VALUES ($1, $2)
+            ON CONFLICT DO NOTHING RETURNING id"""
+        return bool(self._database.query(insert, id, until))
+
+    def list(self) -> Iterable[StoredConversation]:
+        page = f"""SELECT {_COLUMNS} FROM highwater_conversations
+            WHERE id > $1 ORDER BY id LIMIT 10000"""
+        last = b""
+        while rows := self._database.query(page, last):
+            yield from map(_read, rows)
+            last = rows[-1][0]
+
+    def forget(self, conversation: str) -> None:
+        delete = "DELETE FROM highwater_conversations WHERE id = $1"
+        self._database.query(delete, conversation.encode())
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _row(self, statement: str, *values: object) -> StoredConversation | None:
+        rows = self._database.query(statement, *values)
+        return _read(rows[0]) if rows else None
+
+    def _now(self) -> int:
+        return int(self._clock() * 1000)
+
+
+def _read(row: Sequence[Any]) -> StoredConversation:
+    id, owner, generation, version, text, updated_at = row
+    label = Label.from_json(json.loads(text))
+    return StoredConversation(
+        id.decode(), owner.decode(), label, generation, version, updated_at
+    )
+
+
+def _text(label: Label) -> str:
+    return json.dumps(label.to_json(), separators=(",", ":"))
+
+
+def _new_generation() -> int:
+    return (
+        int.from_bytes(os.urandom(8)) >> 11
+    )  # 53 bits, which JavaScript holds exactly.
