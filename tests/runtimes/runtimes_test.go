@@ -60,7 +60,7 @@ func TestResponsesAreIdentical(t *testing.T) {
 	var responses [][]byte
 	for _, runtime := range []struct{ name, needs, program, script string }{
 		{"wasmtime", python, python, "wasmtime_relay.py"},
-		{"V8", "../../examples/node-host/dist/module.js", "node", "v8_relay.mjs"},
+		{"V8", "../../examples/node-host/dist/internals.js", "node", "v8_relay.mjs"},
 	} {
 		t.Run(runtime.name, func(t *testing.T) {
 			if _, err := os.Stat(runtime.needs); err != nil && os.Getenv("CI") == "" {

@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { stdin, stdout } from "node:process";
 import { buffer } from "node:stream/consumers";
 
-import { Module } from "../../examples/node-host/dist/module.js";
+import { Module } from "../../examples/node-host/dist/internals.js";
 
 const instance = new Module(await WebAssembly.compile(await readFile("../../host/highwater.wasm")));
 

@@ -91,3 +91,5 @@ try {
 await blog.reset(conversation);
 const post = await blog.run("Write a post", conversation);
 console.log(`blog, after the user's reset [${blog.label(post).taint}]:`, post.finalOutput);
+
+guard.close();

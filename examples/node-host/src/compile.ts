@@ -1,5 +1,6 @@
 import { decodeResponse } from "./decode.js";
 import { encodeRequest } from "./encode.js";
+import type { Operation } from "./messages.js";
 import type { Module } from "./module.js";
 
 const ABI = 1;
@@ -14,9 +15,11 @@ export async function compilePinned(bytes: BufferSource, pin: string): Promise<W
   return WebAssembly.compile(bytes);
 }
 
-/** Throws unless the module speaks the ABI that this host does. */
-export function checkAbi(module: Module): void {
+/** The module's table of operations. Throws unless it speaks the ABI that this host does. */
+export function readOperations(module: Module): Map<string, Operation> {
   const response = module.call(encodeRequest({ op: "version", now: 0 }));
-  const abi = response && decodeResponse(response).abi;
+  const { abi, operations } = response ? decodeResponse(response) : {};
   if (abi !== ABI) throw new Error(`the module speaks ABI ${abi}, but this host speaks ABI ${ABI}`);
+  if (!operations) throw new Error("the module is older than this host; use the one that comes with it");
+  return new Map(Object.entries(operations));
 }

@@ -1,11 +1,88 @@
-import type { Catalog } from "./catalog.js";
-import type { Engine } from "./engine.js";
+import { Asker } from "./asker.js";
+import { Conversation } from "./conversations.js";
+import { Engine, type Recorder } from "./engine.js";
+import { Denied } from "./errors.js";
+import { Gate } from "./gate.js";
+import type { Machine } from "./machine.js";
+import { NO_SESSION, type Request, type Response } from "./messages.js";
+import { Monitor } from "./monitor.js";
+import type { CoreOptions } from "./options.js";
 import type { HostKey } from "./remote.js";
+import type { Result, Steps } from "./steps.js";
+import { Halt } from "./store/keeper.js";
+import type { Store } from "./store/store.js";
+import { fitTask } from "./task.js";
+
+const OBSERVE_ONLY_BANNER =
+  "HIGHWATER IS IN OBSERVE-ONLY MODE AND BLOCKS NOTHING. Steps that the policy denies are reported and go ahead.";
+
+/** What a guard takes from its runtime. */
+export interface Parts {
+  machine: Machine;
+  /** In lower-case hex. */
+  sha256: (data: string | Uint8Array) => string;
+  recorder?: Recorder;
+  store?: Store;
+  hostKey?: HostKey;
+  /** The module sees only the SHA-256 of each task. */
+  taskDigests?: boolean;
+}
 
 /** What a guard and all its sessions share. */
-export interface Context {
+export class Context {
   readonly engine: Engine;
-  readonly catalog: Catalog;
+  readonly gate: Gate;
+  readonly monitor: Monitor;
+  readonly observeOnly: boolean;
+  readonly sha256: Parts["sha256"];
   readonly hostKey: HostKey | undefined;
-  readonly warn: (message: string) => void;
+  /** When each registered agent's certificate expires. */
+  readonly expiries = new Map<string, number>();
+  readonly #taskDigests: boolean;
+
+  constructor(parts: Parts, options: CoreOptions) {
+    const { clock, explain, observeOnly = false, observer, onWarning } = options;
+    this.engine = new Engine(parts.machine, { clock, explain, observeOnly, recorder: parts.recorder });
+    this.monitor = new Monitor(onWarning ?? ((message) => console.warn(message)));
+    this.gate = new Gate(this.engine, this.monitor, parts.sha256, parts.store);
+    this.observeOnly = observeOnly;
+    this.sha256 = parts.sha256;
+    this.hostKey = parts.hostKey;
+    this.#taskDigests = parts.taskDigests ?? false;
+    if (observer) this.monitor.observers.push(observer);
+    if (observeOnly) this.monitor.warn(OBSERVE_ONLY_BANNER);
+  }
+
+  /** A task as the module should see it. */
+  task(task: string | undefined): string | undefined {
+    if (typeof task !== "string") return task;
+    return this.#taskDigests ? `sha256:${this.sha256(fitTask(task))}` : fitTask(task);
+  }
+
+  /** The root that a response names. An observer may have ended its conversation already. */
+  root(agent: string, key: string | number, { session = NO_SESSION }: Response): Asker {
+    const held = this.gate.conversations.get(key);
+    return new Asker(this, held?.root === session ? held : new Conversation(session), agent, session);
+  }
+
+  /** Asks for a change that belongs to no conversation. */
+  administer(request: Request): Response {
+    const response = this.engine.ask(request);
+    this.monitor.report(request, response);
+    return response;
+  }
+
+  /** Runs `steps` at once or, in the awaitable form, after other work on the conversation `key`. */
+  run<Async extends boolean, T>(async: Async, key: unknown, steps: Steps<T>): Result<Async, T> {
+    const denying = denyingOnHalt(steps);
+    return (async ? this.gate.runAsync(key, denying) : this.gate.run(denying)) as Result<Async, T>;
+  }
+}
+
+function* denyingOnHalt<T>(steps: Steps<T>): Steps<T> {
+  try {
+    return yield* steps;
+  } catch (error) {
+    throw error instanceof Halt ? new Denied(error.refusal) : error;
+  }
 }

@@ -1,106 +1,64 @@
-import { Catalog } from "./catalog.js";
+import { randomId } from "./approvals.js";
+import { argumentsText } from "./calls.js";
 import type { Context } from "./context.js";
 import type { Certificate, Policy } from "./documents.js";
-import type { Engine } from "./engine.js";
 import { allowed, Denied } from "./errors.js";
-import { OBSERVE_ONLY_BANNER, ObservedSession, openAnyway } from "./observe-only.js";
-import type { CoreOptions } from "./options.js";
-import type { HostKey } from "./remote.js";
-import { type InvokeOptions, Session } from "./session.js";
+import { forgetConversation, listConversations, type ListedConversation } from "./kept.js";
+import type { Label } from "./label.js";
+import type { Level } from "./level.js";
+import type { Response } from "./messages.js";
+import { resetting, Session, type StartOptions } from "./session.js";
+import type { Result, Steps } from "./steps.js";
 
-export interface OpenOptions extends InvokeOptions {
+/** A recipient that no policy lists. */
+const UNREADABLE = "(unreadable arguments)";
+
+export interface OpenOptions extends StartOptions {
   /** The authenticated user. */
   user: string;
   conversation: string;
-  /** The user under whom `taint` was stored. If that is not `user`, the denial is `conversation_conflict`. */
+  /** The user under whom the label was stored. If that is not `user`, the denial is `conversation_conflict`. */
   storedUser?: string;
+  /** Patterns of the compartments that the conversation may hold. Without it, it may hold none. */
+  scope?: readonly string[];
+  /** The level that unlabelled data counts as in this conversation, in place of the policy's. */
+  unlabelled?: Level;
 }
 
-/** What a guard does in any runtime. One guard serves any number of conversations and tasks. */
-export class GuardCore {
-  /** Whether denials are only warned of. */
-  readonly observeOnly: boolean;
+type ResetOptions = Pick<OpenOptions, "user" | "conversation" | "storedUser" | "scope" | "unlabelled">;
+
+/** The methods of a guard that may need its store. In `guard.async` each returns a promise. */
+export class GuardMethods<Async extends boolean> {
   readonly #context: Context;
+  readonly #async: Async;
 
   /** @internal */
-  protected constructor(engine: Engine, options: CoreOptions, hostKey?: HostKey) {
-    const warn = options.onWarning ?? ((message: string) => console.warn(message));
-    this.#context = { engine, catalog: new Catalog(), hostKey, warn };
-    this.observeOnly = options.observeOnly ?? false;
-    if (this.observeOnly) warn(OBSERVE_ONLY_BANNER);
+  constructor(context: Context, async: Async) {
+    this.#context = context;
+    this.#async = async;
   }
 
-  /** Replaces the policy. Sessions keep their taint. */
-  configure(policy: Policy): void {
-    const response = this.#context.engine.ask({ op: "configure", policy });
-    if (response.allow || response.allowedOnRepeat) this.#context.catalog.setPolicy(policy);
-    allowed(response);
-  }
-
-  /** Verifies a certificate and makes it the agent's current one. */
-  register(certificate: Certificate): void {
-    const response = this.#context.engine.ask({ op: "register", certificate });
-    if (response.allow || response.allowedOnRepeat) this.#context.catalog.agents.add(certificate.agent_id);
-    allowed(response);
-  }
-
-  /** Kills every certificate of the agent created up to `through` (default: now), mid-chain too. */
-  revoke(agent: string, options?: { through?: Date }): void {
-    allowed(this.#context.engine.ask({ op: "revoke", agent, through: options?.through?.getTime() }));
-  }
-
-  /** The conversation's root session: the live one, else a new one that starts at `taint`. */
-  open(agent: string, options: OpenOptions): Session {
-    const { engine } = this.#context;
-    const { user, conversation, task, taint, storedUser: stored_user } = options;
-    const response = engine.ask({
-      op: "open",
-      agent,
-      user,
-      conversation,
-      task: engine.label(task),
-      taint,
-      stored_user,
-    });
-    if (response.allow) return this.session(agent, response.session);
-    if (!this.observeOnly) throw new Denied(response);
-    return openAnyway(this.#context, agent, new Denied(response), response.session, taint);
+  /** The conversation's root session: the live one, else a new one. It holds whatever label was kept for it. */
+  open(agent: string, options: OpenOptions): Result<Async, Session> {
+    return this.#context.run(this.#async, options.conversation, this.#opening(agent, options));
   }
 
   /**
    * Resets a conversation, even one that is too tainted to open, and returns its new `PUBLIC` root.
    * Call it only for an authenticated user, never for a model, and erase the conversation's history.
    */
-  reset(agent: string, options: Pick<OpenOptions, "user" | "conversation" | "storedUser">): Session {
-    const { user, conversation, storedUser: stored_user } = options;
-    const response = this.#context.engine.ask({ op: "open", agent, user, conversation, stored_user });
-    if (response.session === undefined) throw new Denied(response);
-    return this.session(agent, response.session).reset(user);
+  reset(agent: string, options: ResetOptions): Result<Async, Session> {
+    return this.#context.run(this.#async, options.conversation, this.#resetting(agent, options));
   }
 
-  /** The recipients in a tool call's parsed arguments, by the policy's `recipient_args`. */
-  recipients(tool: string, args: unknown): string[] {
-    return this.#context.catalog.recipients(tool, args);
+  /** Every conversation that is live here, or whose label is kept. */
+  conversations(): Result<Async, ListedConversation[]> {
+    return this.#context.run(this.#async, Symbol(), listConversations(this.#context));
   }
 
-  /** Whether a certificate was registered for the agent. It may since have expired or been revoked. */
-  hasAgent(agent: string): boolean {
-    return this.#context.catalog.agents.has(agent);
-  }
-
-  /** Whether the policy lists the tool. */
-  hasTool(name: string): boolean {
-    return this.#context.catalog.tools.has(name);
-  }
-
-  /** Whether the policy lists the channel. */
-  hasChannel(name: string): boolean {
-    return this.#context.catalog.channels.has(name);
-  }
-
-  /** Seals the audit log, if there is one, and denies everything from then on. */
-  close(): void {
-    this.#context.engine.close();
+  /** Ends a conversation and drops its label and user. Call it only once its history is erased. */
+  forget(conversation: string): Result<Async, void> {
+    return this.#context.run(this.#async, conversation, forgetConversation(this.#context, conversation));
   }
 
   /** @internal */
@@ -108,8 +66,129 @@ export class GuardCore {
     return this.#context;
   }
 
+  *#opening(agent: string, options: OpenOptions): Steps<Session> {
+    const context = this.#context;
+    const { user, conversation, task, taint, storedUser, label, olderTaint, scope, unlabelled } = options;
+    const response = yield* context.gate.open({
+      op: "open",
+      agent,
+      user,
+      conversation,
+      task: context.task(task),
+      taint,
+      stored_user: storedUser,
+      label,
+      older_taint: olderTaint,
+      scope,
+      unlabelled,
+    });
+    if (context.observeOnly && response.code === "conversation_conflict") {
+      // Nothing is blocked, but neither may this user have the other's sessions.
+      return yield* this.#opening(agent, { ...options, conversation: `conflict:${randomId()}`, storedUser: undefined });
+    }
+    return new Session(context.root(agent, conversation, allowed(response)));
+  }
+
+  *#resetting(agent: string, options: ResetOptions): Steps<Session> {
+    const { user, conversation, storedUser: stored_user, scope, unlabelled } = options;
+    const request = { op: "open", agent, user, conversation, stored_user, scope, unlabelled };
+    const response = yield* this.#context.gate.open(request, true);
+    if (response.session === undefined) throw new Denied(response);
+    return yield* resetting(this.#context.root(agent, conversation, response), user);
+  }
+}
+
+/** What a guard does in any runtime. One guard serves any number of conversations and tasks. */
+export class GuardCore extends GuardMethods<false> {
+  /** Whether denials are only warned of. */
+  readonly observeOnly: boolean;
+
   /** @internal */
-  protected session(agent: string, handle: number | undefined): Session {
-    return new (this.observeOnly ? ObservedSession : Session)(this.#context, agent, handle);
+  protected constructor(context: Context) {
+    super(context, false);
+    this.observeOnly = context.observeOnly;
+  }
+
+  /** The methods that may need the store, awaitable. A store across a network needs them. */
+  get async(): GuardMethods<true> {
+    return new GuardMethods(this.context, true);
+  }
+
+  /** Replaces the policy. Sessions keep their labels. */
+  configure(policy: Policy): void {
+    allowed(this.context.administer({ op: "configure", policy }));
+  }
+
+  /** Verifies a certificate and makes it the agent's current one. */
+  register(certificate: Certificate): void {
+    allowed(this.context.administer({ op: "register", certificate }));
+    this.context.expiries.set(certificate.agent_id, Date.parse(certificate.expires_at));
+  }
+
+  /** Kills every certificate of the agent created up to `through` (default: now), mid-chain too. */
+  revoke(agent: string, options?: { through?: Date }): void {
+    allowed(this.context.administer({ op: "revoke", agent, through: options?.through?.getTime() }));
+  }
+
+  /** The label of all of these together. `scope` is the conversation's, for a label with too many compartments. */
+  join(labels: readonly Label[], options?: Pick<OpenOptions, "olderTaint" | "scope">): Label {
+    const request = { op: "join", labels, older_taint: options?.olderTaint, scope: options?.scope };
+    return allowed(this.context.engine.ask(request)).label!;
+  }
+
+  /** The e-mail addresses and web hosts in what a user typed, to `vouch` for. */
+  mentions(text: string): { addresses: string[]; hosts: string[] } {
+    const { addresses = [], hosts = [] } = allowed(
+      this.context.engine.ask({ op: "mentions", text: text.toWellFormed() }),
+    );
+    return { addresses, hosts };
+  }
+
+  /** The recipients in a tool call's parsed arguments. A call that is given its `arguments` does not need them. */
+  recipients(tool: string, args: unknown): string[] {
+    if (args === null || args === undefined || !this.#lookup({ tool })?.tool?.recipient_args?.length) return [];
+    let text;
+    try {
+      text = argumentsText(args);
+    } catch {
+      return [UNREADABLE];
+    }
+    if (!text.startsWith("{")) return [text];
+    const response = this.context.engine.ask({ op: "recipients", tool, arguments: text });
+    return response.allow ? (response.recipients ?? []) : [UNREADABLE];
+  }
+
+  /** The paths of the arguments that the policy reads in a call of this tool. */
+  argumentPaths(tool: string): string[] {
+    return this.#lookup({ tool })?.paths ?? [];
+  }
+
+  /** Whether the guard holds a certificate for the agent, even one that has expired or is revoked. */
+  hasAgent(agent: string): boolean {
+    return this.#lookup({ agent }) !== undefined;
+  }
+
+  /** Whether the policy lists the tool. */
+  hasTool(name: string): boolean {
+    return this.#lookup({ tool: name }) !== undefined;
+  }
+
+  /** Whether the policy lists the channel. */
+  hasChannel(name: string): boolean {
+    return this.#lookup({ channel: name }) !== undefined;
+  }
+
+  /** Seals the audit log, if there is one, and denies everything from then on. Throws if the log has failed. */
+  close(): void {
+    this.context.engine.close();
+  }
+
+  /** A failure must not pass for "not listed". */
+  #lookup(name: Record<string, string>): Response | undefined {
+    const ask = (): Response => this.context.engine.ask({ op: "lookup", ...name });
+    let response = ask();
+    if (response.code === "guard_failed") response = ask(); // the module has been rebuilt, if it can be
+    if (response.code === "guard_failed") throw new Denied(response);
+    return response.allow ? response : undefined;
   }
 }

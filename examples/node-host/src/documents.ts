@@ -1,21 +1,53 @@
 // Policies, certificates and chain records, spelt as they are in files and in the audit log.
 import type { Level } from "./level.js";
 
+/** The highest level at which each person may approve a call. */
+type Approvers = Record<string, Level>;
+
+interface ArgumentTest {
+  is?: readonly string[];
+  /** A whole number, or a decimal as text. */
+  at_most?: string | number;
+  under?: readonly string[];
+  host?: readonly string[];
+  except?: readonly string[];
+  known?: boolean;
+  optional?: boolean;
+}
+
+/** The part of a tool's entry that a case may loosen. */
+interface ToolLabels {
+  accepts: Level;
+  returns: Level;
+  returns_untrusted?: boolean;
+  needs_trust?: boolean;
+}
+
+interface Tool extends ToolLabels {
+  integration: string;
+  action: string;
+  requires_recipients?: boolean;
+  recipient_args?: readonly string[];
+  url_args?: readonly string[];
+  compartments?: readonly string[];
+  cases?: readonly (Partial<ToolLabels> & { when: Record<string, ArgumentTest> })[];
+  approvers?: Approvers;
+  labels_results?: boolean;
+}
+
 export interface Policy {
   owners?: Record<string, readonly string[]>;
-  tools?: Record<
+  owner_limits?: Record<string, { agents?: readonly string[]; max_classification?: Level }>;
+  tools?: Record<string, Tool>;
+  channels?: Record<
     string,
-    {
-      integration: string;
-      action: string;
-      accepts: Level;
-      returns: Level;
-      requires_recipients?: boolean;
-      recipient_args?: readonly string[];
-    }
+    { level: Level; integration?: string; requires_recipients?: boolean; approvers?: Approvers }
   >;
-  channels?: Record<string, { level: Level; integration?: string; requires_recipients?: boolean }>;
   recipients?: Record<string, Level>;
+  compartments?: Record<string, Partial<Record<"tools" | "channels" | "recipients", readonly string[]>>>;
+  vouching?: { up_to: Level };
+  approvers?: Approvers;
+  unlabelled?: { level?: Level; trusted?: boolean; shared?: boolean };
   limits?: { invocations?: number };
   remote?: Record<string, { hosts: readonly string[]; without_receipt?: "withhold" | "ceiling" }>;
 }

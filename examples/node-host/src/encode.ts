@@ -1,11 +1,11 @@
 import { encode } from "@msgpack/msgpack";
 
-import type { Request } from "./messages.js";
+type Fields = Record<string, unknown>;
 
 const MAX_NESTING = 32; // above the module's limit, so it only stops an object that holds itself
 
 /** The request as msgpack, valid until the next call. Throws on what JSON and UTF-8 cannot say. */
-export function encodeRequest(request: Request): Uint8Array {
+export function encodeRequest(request: Fields): Uint8Array {
   const length = writeShort(request);
   if (length !== UNFIT) return (views[length] ??= scratch.subarray(0, length));
   checkValue(request, 0);
@@ -18,10 +18,15 @@ function checkValue(value: unknown, nesting: number): void {
   if (typeof value === "string" && !value.isWellFormed()) throw new TypeError("a string holds a lone surrogate");
   if (typeof value !== "object" || value === null) return;
   if (nesting > MAX_NESTING) throw new TypeError("objects are nested too deeply");
-  const kind = Object.prototype.toString.call(value);
-  if (kind !== "[object Object]" && kind !== "[object Array]") throw new TypeError(`${kind} is not JSON data`);
+  checkKind(value);
   if (!Array.isArray(value)) checkValue(Object.keys(value), nesting);
   for (const item of Object.values(value)) checkValue(item, nesting + 1);
+}
+
+/** Throws unless the object is a plain one or an array. */
+export function checkKind(value: object): void {
+  const kind = Object.prototype.toString.call(value);
+  if (kind !== "[object Object]" && kind !== "[object Array]") throw new TypeError(`${kind} is not JSON data`);
 }
 
 // Most requests are a few integers and ASCII names. The library takes longer to encode those than
@@ -33,7 +38,7 @@ const scratch = new Uint8Array(512);
 const numbers = new DataView(scratch.buffer);
 const views: (Uint8Array | undefined)[] = new Array(scratch.length + 1); // of scratch, by length
 
-function writeShort(request: Request): number {
+function writeShort(request: Fields): number {
   let at = 1;
   let fields = 0;
   for (const key in request) {

@@ -1,6 +1,7 @@
 import type { Check } from "./documents.js";
+import { conversationLabelOf, type Label, labelOf, TOP } from "./label.js";
 import { Level } from "./level.js";
-import type { Response } from "./messages.js";
+import { passes, type Response } from "./messages.js";
 
 /** The guard said no: do not do it, do not show it. */
 export class Denied extends Error {
@@ -13,6 +14,14 @@ export class Denied extends Error {
   readonly taint: Level;
   /** The highest taint in the conversation, or `RESTRICTED` where the guard cannot say. */
   readonly conversationTaint: Level;
+  /** The session's label after the request, or the highest of all where the guard cannot say. */
+  readonly label: Label;
+  /** The same for the conversation. Do not store the highest of all: it locks a conversation until its reset. */
+  readonly conversationLabel: Label;
+  /** If a person may approve the call: pass it back in `approved`. */
+  readonly ticket: string | undefined;
+  /** The codes of the checks that an approval would waive. */
+  readonly waives: readonly string[];
   /** Each check in the order made. Empty unless the guard has the option `explain`. */
   readonly checks: readonly Check[];
   /** From `accept` or `answer`: the receipt to send to the calling host in place of a result. */
@@ -23,11 +32,19 @@ export class Denied extends Error {
   /** @internal */
   constructor(response: Response, receipt?: string) {
     const { code, reason = "", field = "" } = response;
+    // A denial is an answer, and capturing a stack costs several times as much as deciding.
+    const { stackTraceLimit } = Error;
+    if (!response.checks) Reflect.set(Error, "stackTraceLimit", 0);
     super(reason.includes(field) ? `${code}: ${reason}` : `${code}: ${reason} (at ${field})`);
+    Reflect.set(Error, "stackTraceLimit", stackTraceLimit);
     this.code = code;
     this.reason = reason;
     this.taint = response.taint ?? Level.RESTRICTED;
     this.conversationTaint = response.conversation_taint ?? Level.RESTRICTED;
+    this.label = labelOf(response) ?? TOP;
+    this.conversationLabel = conversationLabelOf(response) ?? TOP;
+    this.ticket = response.ticket;
+    this.waives = response.waives ?? [];
     this.checks = response.checks ?? [];
     this.receipt = receipt;
     this.remoteCode = response.remote_code;
@@ -39,14 +56,16 @@ export class Unguardable extends Error {
   override readonly name = "Unguardable";
 }
 
-/** @internal Returns the response if it is an allow. */
+/** @internal Returns the response if the step may go ahead. */
 export function allowed(response: Response): Response {
-  if (!response.allow) throw new Denied(response);
+  if (!passes(response)) throw new Denied(response);
   return response;
 }
 
 /** @internal */
 export function describe(error: unknown): string {
+  // Node fails to connect to a name with an error for each of its addresses.
+  if (error instanceof AggregateError && !error.message) return error.errors.map(describe).join("; ");
   return error instanceof Error ? error.message : String(error);
 }
 

@@ -1,69 +1,82 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { GuardCore } from "./core.js";
-import { Engine, type Recorder } from "./engine.js";
+import { Context } from "./context.js";
+import { GuardCore, GuardMethods } from "./core.js";
 import { Denied } from "./errors.js";
-import { hostKey, type PrivateKey, sha256 } from "./keys.js";
+import { checkGuardOptions, type GuardOptions, openAuditLog, openStore } from "./guard-options.js";
+import { hostKey, sha256 } from "./keys.js";
 import { Machine } from "./machine.js";
 import { loadModule } from "./module-file.js";
-import { checkOptions, type CoreOptions } from "./options.js";
-import { PIN } from "./pin.js";
+import type { Project } from "./project/project.js";
 import { hostKeyOf, IncomingCall } from "./remote.js";
-import type { InvokeOptions } from "./session.js";
+import { Session, type StartOptions } from "./session.js";
+import type { Store } from "./store/store.js";
 
-export interface GuardOptions extends CoreOptions {
-  /** A module file to use in place of the packaged one. Give `moduleSha256` with it. */
-  module?: string | URL;
-  /** Signs this host's envelopes and receipts. */
-  hostKey?: PrivateKey;
-  /** Write every decision to the audit log in this directory before returning it. */
-  auditDir?: string;
-  /** Signs the log's checkpoints. The default is a key kept in the directory. */
-  auditKey?: PrivateKey;
-  /** Sync each record to disk, so that it survives a power cut as well as a crash. */
-  auditFsync?: boolean;
-  /** Keep only the SHA-256 of each task. */
-  auditTaskDigests?: boolean;
-  /** Start a new segment past this size. The default is 16 MiB. */
-  auditSegmentBytes?: number;
-}
+export type { GuardOptions };
 
-const OPTION_TYPES = {
-  module: ["string", "object"],
-  hostKey: ["string", "object"],
-  auditDir: ["string"],
-  auditKey: ["string", "object"],
-  auditFsync: ["boolean"],
-  auditTaskDigests: ["boolean"],
-  auditSegmentBytes: ["number"],
-};
+const MAX_SWEEP_MS = 60_000;
 
-/** Holds the policy, the certificates and every conversation's taint. Make one, and share it. */
+/** `guard.async`: the methods that may need the store or the disk, awaitable. */
+export type AsyncGuard = GuardMethods<true> &
+  Pick<Guard, "accept"> & { reload(): Promise<void>; close(): Promise<void> };
+
+/** Holds the policy, the certificates and every conversation's label. Make one, and share it. */
 export class Guard extends GuardCore {
+  readonly #stops: (() => void)[] = [];
+  #project: Project | undefined;
+  #ownStore: Store | undefined;
+  #storeClosed: Promise<void> | undefined;
+  #async: AsyncGuard | undefined;
+
   /** A guard with no policy and no agents, which denies everything until it is given them. */
   static async create(options: GuardOptions = {}): Promise<Guard> {
-    checkOptions(options, OPTION_TYPES);
-    const key = options.hostKey === undefined ? undefined : hostKey(options.hostKey);
-    const machine = new Machine(await loadModule(options.module, options.moduleSha256));
-    const engine = new Engine(machine, {
-      clock: options.clock,
-      explain: options.explain,
-      recorder: await openAuditLog(options),
-      maskTask: options.auditTaskDigests ? (task) => `sha256:${sha256(task)}` : undefined,
-    });
-    return new Guard(engine, options, key);
+    if (options.watch) throw new TypeError("the option watch needs a project: use Guard.load");
+    return Guard.#start(options);
   }
 
   /** A guard with the policy, revocations and certificates of a project folder. An error names its file. */
   static async load(directory: string, options: GuardOptions = {}): Promise<Guard> {
-    const [guard, { loadProject }] = await Promise.all([Guard.create(options), import("./project/load.js")]);
-    try {
-      loadProject(directory, guard, guard.context.engine);
-      return guard;
-    } catch (error) {
-      guard.close();
+    const [guard, { Project }] = await Promise.all([Guard.#start(options), import("./project/project.js")]);
+    return guard.#orClose(() => {
+      const project = (guard.#project = new Project(directory, guard.context));
+      if (options.watch) guard.#stops.push(project.watch());
+      project.load();
+    });
+  }
+
+  static async #start(options: GuardOptions): Promise<Guard> {
+    checkGuardOptions(options);
+    const key = options.hostKey === undefined ? undefined : hostKey(options.hostKey);
+    const machine = new Machine(await loadModule(options.module, options.moduleSha256));
+    const ownStore = await openStore(options);
+    const recorder = await openAuditLog(options).catch(async (error: unknown) => {
+      await ownStore?.close?.();
       throw error;
-    }
+    });
+    const store = typeof options.store === "object" ? options.store : ownStore;
+    const parts = { machine, sha256, recorder, store, hostKey: key, taskDigests: options.auditTaskDigests };
+    const guard = new Guard(new Context(parts, options));
+    guard.#ownStore = ownStore;
+    return guard.#orClose(async () => {
+      if (options.idleTime !== undefined) guard.#evictIdle(options.idleTime);
+      if (!options.telemetry) return;
+      const { startTelemetry } = await import("./telemetry.js");
+      guard.#stops.push(await startTelemetry(guard.context, () => guard.#firstExpiry()));
+    });
+  }
+
+  override get async(): AsyncGuard {
+    return (this.#async ??= Object.assign(new GuardMethods(this.context, true), {
+      accept: this.accept.bind(this),
+      reload: async () => this.reload(),
+      close: () => this.#closeAwaiting(),
+    }));
+  }
+
+  /** Reads the project folder again, and applies all of it or, if this throws, none. */
+  reload(): void {
+    if (!this.#project) throw new TypeError("only a guard from Guard.load has a project to reload");
+    this.#project.load();
   }
 
   /**
@@ -75,39 +88,73 @@ export class Guard extends GuardCore {
     agent: string,
     envelope: string | null | undefined,
     payload: Uint8Array,
-    options?: InvokeOptions,
+    options?: StartOptions,
   ): Promise<IncomingCall> {
-    const { engine } = this.context;
-    const key = hostKeyOf(this.context);
-    const task = engine.label(options?.task);
+    const { context } = this;
+    const key = hostKeyOf(context);
     const request = {
       op: "accept",
       agent,
       envelope,
       key: key.publicKey,
-      digest: key.digest(payload),
-      task,
+      digest: sha256(payload),
+      task: context.task(options?.task),
       taint: options?.taint,
+      label: options?.label,
+      older_taint: options?.olderTaint,
     };
-    let response = engine.ask(request);
+    const ask = () => context.run(true, Symbol(), context.gate.accept(request));
+    let response = await ask();
     if (response.code === "envelope_early" && response.retry_at !== undefined) {
-      await sleep(Math.max(response.retry_at - engine.clock(), 0) + 2); // a timer can fire a millisecond early
-      response = engine.ask(request);
+      await sleep(Math.max(response.retry_at - context.engine.clock(), 0) + 2); // a timer can fire a millisecond early
+      response = await ask();
     }
     if (!response.allow) throw new Denied(response, response.sign && key.token(response.sign));
-    return new IncomingCall(this.context, agent, response.session);
+    const asker = context.root(agent, response.session!, response);
+    return new IncomingCall(asker, new Session(asker));
   }
-}
 
-async function openAuditLog(options: GuardOptions): Promise<Recorder | undefined> {
-  if (options.auditDir === undefined) return undefined;
-  const { AuditLog } = await import("./audit/log.js");
-  return AuditLog.open(options.auditDir, {
-    module: (options.moduleSha256 ?? PIN).trim().toLowerCase(),
-    key: options.auditKey,
-    fsync: options.auditFsync ?? false,
-    segmentBytes: options.auditSegmentBytes ?? 16 << 20,
-    observeOnly: options.observeOnly ?? false,
-    clock: options.clock ?? (() => Date.now()),
-  });
+  override close(): void {
+    for (const stop of this.#stops.splice(0)) stop();
+    try {
+      super.close();
+    } finally {
+      // Every answered write is durable already, so a failure to disconnect loses nothing.
+      this.#storeClosed ??= Promise.resolve(this.#ownStore?.close?.()).catch(() => {});
+    }
+  }
+
+  /** Also tries once more to store the rises that are pending. */
+  async #closeAwaiting(): Promise<void> {
+    const { gate } = this.context;
+    const { keeper, conversations } = gate;
+    if (keeper)
+      await Promise.allSettled(conversations.pending().map((each) => gate.runAsync(each.key, keeper.write(each))));
+    try {
+      this.close();
+    } finally {
+      await this.#storeClosed;
+    }
+  }
+
+  /** Finishes a start, or gives back all that the guard holds. */
+  async #orClose(work: () => unknown): Promise<Guard> {
+    try {
+      await work();
+      return this;
+    } catch (error) {
+      await this.#closeAwaiting().catch(() => {}); // the first error is the cause
+      throw error;
+    }
+  }
+
+  #evictIdle(idleTime: number): void {
+    const sweep = (): void => this.context.gate.conversations.evictIdle(idleTime);
+    const timer = setInterval(sweep, Math.min(idleTime / 2, MAX_SWEEP_MS)).unref();
+    this.#stops.push(() => clearInterval(timer));
+  }
+
+  #firstExpiry(): number {
+    return [...this.context.expiries.values()].reduce((a, b) => Math.min(a, b), this.#project?.firstExpiry ?? Infinity);
+  }
 }

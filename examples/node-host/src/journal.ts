@@ -6,6 +6,7 @@ export class Journal {
   #bytes = new Uint8Array(FIRST_BYTES);
   #headers = new DataView(this.#bytes.buffer);
   #size = 0;
+  #last = 0; // where the last entry begins
 
   /** In bytes. */
   get size(): number {
@@ -22,7 +23,13 @@ export class Journal {
     }
     this.#headers.setUint32(this.#size, entry.length);
     this.#bytes.set(entry, this.#size + HEADER_BYTES);
+    this.#last = this.#size;
     this.#size = end;
+  }
+
+  /** Removes the entry that was just added. */
+  dropLast(): void {
+    this.#size = this.#last;
   }
 
   clear(): void {

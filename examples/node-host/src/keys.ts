@@ -48,7 +48,6 @@ export function hostKey(key: PrivateKey): HostKey {
   return {
     publicKey: publicKey(read),
     token: (signed) => `${signed}.${signature(read, Buffer.from(signed, "base64"))}`,
-    digest: sha256,
     newId: () => randomBytes(16).toString("hex"),
   };
 }

@@ -1,8 +1,8 @@
-import { checkAbi } from "./compile.js";
+import { readOperations } from "./compile.js";
 import { decodeResponse } from "./decode.js";
 import { allowed } from "./errors.js";
 import { Journal } from "./journal.js";
-import { Refusal, type Response } from "./messages.js";
+import { type Operation, Refusal, type Response } from "./messages.js";
 import { Module } from "./module.js";
 
 const MIN_JOURNAL_BYTES = 1 << 20;
@@ -10,6 +10,9 @@ const JOURNAL_PER_SNAPSHOT = 4; // in bytes; it spreads the cost of a large snap
 
 /** The module, with enough kept outside it to rebuild its state after a trap. */
 export class Machine {
+  readonly operations: Map<string, Operation>;
+  /** The module holds part of a request that comes in several. No snapshot would have it. */
+  midway = false;
   readonly #compiled: WebAssembly.Module;
   readonly #changes = new Journal(); // the requests that changed the state since the snapshot
   #snapshot: Uint8Array | undefined;
@@ -19,16 +22,17 @@ export class Machine {
   constructor(compiled: WebAssembly.Module) {
     this.#compiled = compiled;
     this.#module = new Module(compiled);
-    checkAbi(this.#module);
+    this.operations = readOperations(this.#module);
   }
 
   /** Throws on a trap or a senseless response. The request then counts as never sent; call `rebuild`. */
-  send(request: Uint8Array): Response {
-    if (this.#changes.size > this.#maxChanges) this.snapshot();
+  send(request: Uint8Array, more = false): Response {
+    if (this.#changes.size > this.#maxChanges && !this.midway) this.snapshot();
     const bytes = this.#module.call(request);
     if (!bytes) return new Refusal("limit", `a request of ${request.length} bytes is past the size limit`);
     const response = decodeResponse(bytes);
     if (response.changed) this.#changes.add(request);
+    this.midway = more && response.allow;
     return response;
   }
 
@@ -38,6 +42,12 @@ export class Machine {
     this.#maxChanges = Math.max(JOURNAL_PER_SNAPSHOT * this.#snapshot.length, MIN_JOURNAL_BYTES);
     this.#changes.clear();
     return this.#snapshot;
+  }
+
+  /** Takes back the last request, which must have changed the state. Throws as `send` does. */
+  undo(): void {
+    this.#changes.dropLast();
+    this.rebuild();
   }
 
   /** Brings a new instance to the state after the last request that was answered. */

@@ -1,10 +1,14 @@
+import type { Decision } from "./monitor.js";
+
 /** The options of a guard in any runtime. */
 export interface CoreOptions {
   /** Warn of each denial and go ahead, for a first roll-out. Such a guard blocks nothing. */
   observeOnly?: boolean;
-  /** Where the warnings of `observeOnly` go. The default is `console.warn`. */
+  /** Takes a line for each denial, and every other warning. The default is `console.warn`. */
   onWarning?: (message: string) => void;
-  /** List each check in `Denied.checks`. */
+  /** Is told of each decision, before its caller. What it throws changes nothing. */
+  observer?: (decision: Decision) => void;
+  /** List each check in `Denied.checks`, and give denials a stack trace. */
   explain?: boolean;
   /** The time in Unix milliseconds. The default is `Date.now`. */
   clock?: () => number;
@@ -21,6 +25,7 @@ export function checkOptions(options: object, more: Record<string, string[]>): v
     Object.entries({
       observeOnly: ["boolean"],
       onWarning: ["function"],
+      observer: ["function"],
       explain: ["boolean"],
       clock: ["function"],
       moduleSha256: ["string"],

@@ -222,6 +222,62 @@ test("once a record cannot be written, everything is denied", async (t) => {
   });
   mkdirSync(auditDir);
   denied("audit_failed", () => root.output("blog"));
-  guard.close();
+  assert.throws(() => guard.close(), /the audit log/);
   assert.deepEqual(readdirSync(auditDir), []);
+});
+
+test("workers take folders of their own beneath a parent, and take over a dead one's", async (t) => {
+  const auditParent = scratch(t);
+  const kill = await otherWriter(t, join(auditParent, "node-1"));
+  const second = await Guard.create({ auditParent });
+  await kill();
+  const heir = await Guard.create({ auditParent });
+  for (const guard of [second, heir]) guard.close();
+  assert.deepEqual(readdirSync(auditParent), ["node-1", "node-2"]);
+  assert.equal(records(join(auditParent, "node-1")).at(-2).taint_after, "RESTRICTED");
+});
+
+test("every chunk of a stream is judged, but only the first allow and changes are logged", async (t) => {
+  const auditDir = scratch(t);
+  const guard = await makeGuard({ auditDir });
+  const root = openRoot(guard);
+  const callee = root.invoke("b");
+  const before = records(auditDir).length;
+  const chunk = (word) => {
+    callee.message(root, { stream: true });
+    root.output("team", [], { stream: true, message: `word ${word}` });
+  };
+  for (let word = 0; word < 250; word++) chunk(word);
+  callee.tool("crm_query");
+  denied("write_down", () => chunk(250));
+  assert.deepEqual(
+    records(auditDir)
+      .slice(before)
+      .map(({ request, response }) => `${request.op} ${response.code}`),
+    ["message ok", "output ok", "tool ok", "message ok", "output write_down"],
+  );
+  guard.close();
+});
+
+test("the log keeps the arguments that the policy read, and a digest of the whole", async (t) => {
+  const auditDir = scratch(t);
+  const guard = await makeGuard({ auditDir });
+  const root = openRoot(guard);
+  const call = { tool: "send_email", arguments: { to: "cfo@acme.example", body: "the merger" }, callId: "call-1" };
+  root.tool(call.tool, [], call);
+  root.batch([call]);
+  const [single, batch] = records(auditDir).slice(-2);
+  for (const { arguments: kept, digest, call_id } of [single.request, batch.request.calls[0]]) {
+    assert.deepEqual(
+      [kept, digest, call_id],
+      ['{"to":"cfo@acme.example"}', sha256(JSON.stringify(call.arguments)), "call-1"],
+    );
+  }
+  denied("unknown_tool", () => root.tool("missing", [], call));
+  denied("bad_arguments", () => root.tool(call.tool, [], { arguments: '{"body": "the merger' }));
+  root.close();
+  denied("unknown_session", () => root.tool(call.tool, [], call));
+  root.batch([call]);
+  guard.close();
+  assert.doesNotMatch(JSON.stringify(records(auditDir)), /merger/);
 });

@@ -8,13 +8,13 @@ import { test } from "node:test";
 import { build } from "esbuild";
 import { chromium } from "playwright-core";
 
-import { certificate, NOW, POLICY, REPOSITORY } from "./helpers.js";
+import { certificate, NOW, POLICY, REPOSITORY, skipWithout } from "./helpers.js";
 
 const PACKAGE = join(REPOSITORY, "examples/node-host");
 const onPath = (name) => process.env.PATH.split(delimiter).map((directory) => join(directory, name));
 const executablePath =
   process.env.CHROMIUM ?? ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath).find(existsSync);
-const skip = !executablePath && !process.env.CI && "there is no chromium on PATH or in CHROMIUM";
+const skip = skipWithout(executablePath, "there is no chromium on PATH or in CHROMIUM");
 
 /** Runs in the page. */
 async function story({ policy, certificates, now }) {

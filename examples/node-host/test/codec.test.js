@@ -4,8 +4,7 @@ import { test } from "node:test";
 
 import { decode, encode } from "@msgpack/msgpack";
 
-import { decodeResponse } from "../dist/decode.js";
-import { encodeRequest } from "../dist/encode.js";
+import { decodeResponse, encodeRequest } from "../dist/internals.js";
 
 let seed = 1;
 const below = (bound) => (seed = (seed * 48271) % 2147483647) % bound;

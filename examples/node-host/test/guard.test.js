@@ -136,9 +136,9 @@ test("recipients come from the arguments that the policy names", async () => {
   assert.deepEqual(of({ TO: "a@x.example, b@x.example", cc: ["c", null, "", ["d"]], body: "e" }), [
     "a@x.example, b@x.example",
     "c",
-    '["d"]',
+    "d",
   ]);
-  assert.deepEqual(of({ to: { address: "a" }, cc: 7 }), ['{"address":"a"}', "7"]);
+  assert.deepEqual(of({ to: { address: "a" }, cc: 7 }), ["{}", "7"]);
   assert.deepEqual(of({ to: null, cc: "" }), []);
   assert.deepEqual(of(["cfo@acme.example"]), ['["cfo@acme.example"]']);
   assert.deepEqual(guard.recipients("web_search", { to: "a" }), []);
@@ -169,9 +169,11 @@ test("what JSON and UTF-8 cannot say is a bad request", async () => {
 
 test("input past a limit is refused, and the guard goes on", async () => {
   const root = openRoot(await makeGuard());
-  root.invoke("b", { task: "x".repeat(65_536) }).complete();
-  denied("limit", () => root.invoke("b", { task: "x".repeat(65_537) }));
-  denied("limit", () => root.invoke("b", { task: "x".repeat(9 << 20) }));
+  const huge = "x".repeat(9 << 20);
+  denied("limit", () => root.invoke(huge));
+  denied("limit", () => root.tool("web_search", [], { arguments: { huge } }));
+  const verdicts = root.batch([{ tool: "web_search", arguments: { huge } }, { tool: "web_search" }]);
+  assert.deepEqual([verdicts[0].code, verdicts[1]], ["limit", null]);
   root.tool("crm_query");
   assert.equal(root.taint, "CONFIDENTIAL");
 });

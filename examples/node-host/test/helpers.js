@@ -1,9 +1,9 @@
 // Signed agents and guards for tests, on a clock that stands still.
 import assert from "node:assert/strict";
-import { generateKeyPairSync } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
+import { createPrivateKey, generateKeyPairSync } from "node:crypto";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 import { Denied, Guard, publicKey, signCertificate } from "highwater";
@@ -61,7 +61,7 @@ export async function makeGuard({
   policy,
   ...options
 } = {}) {
-  const guard = await Guard.create({ clock: () => NOW, ...options });
+  const guard = await Guard.create({ clock: () => NOW, onWarning() {}, ...options });
   guard.configure({ ...POLICY, ...policy });
   for (const [id, settings] of Object.entries(agents)) {
     guard.register(await certificate(id, { callers: Object.keys(agents), ...settings }));
@@ -92,3 +92,23 @@ export function scratch(t) {
   t.after(() => rmSync(directory, { recursive: true, force: true }));
   return directory;
 }
+
+/** The Ed25519 key with this seed, in hex. */
+export function keyOf(seed) {
+  const key = Buffer.from(`302e020100300506032b657004220420${seed}`, "hex");
+  return createPrivateKey({ key, format: "der", type: "pkcs8" });
+}
+
+/** Writes files, given by their paths beneath `directory`. Null leaves one out, and an object becomes JSON. */
+export function writeFiles(directory, files) {
+  for (const [name, content] of Object.entries(files)) {
+    if (content === null) continue;
+    const plain = typeof content === "string" || content instanceof Uint8Array;
+    mkdirSync(dirname(join(directory, name)), { recursive: true });
+    writeFileSync(join(directory, name), plain ? content : JSON.stringify(content));
+  }
+  return directory;
+}
+
+/** The `skip` option of a test that needs a program. In CI none is skipped. */
+export const skipWithout = (found, reason) => !found && !process.env.CI && reason;

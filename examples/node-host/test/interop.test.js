@@ -1,13 +1,15 @@
 // What this host writes, the highwater command reads, and the other way round.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
 import { Guard, publicKey } from "highwater";
 
 import { buildCli, NEEDS_GO } from "./cli.js";
-import { certificate, denied, makeGuard, newKey, openRoot, scratch } from "./helpers.js";
+import { fullDisk } from "./disk.js";
+import { certificate, denied, keyOf, makeGuard, newKey, openRoot, REPOSITORY, scratch, writeFiles } from "./helpers.js";
 import { traps } from "./traps.js";
 
 test("with the highwater command", { skip: NEEDS_GO }, async (t) => {
@@ -81,6 +83,49 @@ test("with the highwater command", { skip: NEEDS_GO }, async (t) => {
     }
     const row = JSON.parse(highwater("audit", "query", ...logs, "--denied", "--json"));
     assert.deepEqual([row.user, row.chain, row.code], ["user", ["a", "b"], "write_down"]);
+  });
+
+  await t.test("after a full disk is freed the log goes on, with all that was answered", async (t) => {
+    for (const auditSegmentBytes of [1, 1 << 20]) {
+      const auditDir = scratch(t);
+      const guard = await makeGuard({ auditDir, auditSegmentBytes });
+      const root = openRoot(guard);
+      const free = fullDisk(t);
+      denied("audit_failed", () => root.tool("payroll"));
+      denied("audit_failed", () => root.observe("INTERNAL"));
+      denied("audit_failed", () => root.reset("user"));
+      free();
+      assert.equal(denied("write_down", () => root.output("blog")).taint, "INTERNAL");
+      guard.close();
+      for (const command of ["verify", "replay"]) highwater("audit", command, auditDir);
+    }
+  });
+
+  await t.test("a log of version 1 goes on, and replays with arguments, approvals and streams", async (t) => {
+    const auditDir = scratch(t);
+    cpSync(new URL("testdata/log-v1", import.meta.url), auditDir, { recursive: true });
+    const policy = { approvers: { boss: "RESTRICTED" } };
+    const guard = await makeGuard({ auditDir, auditKey: keyOf("04".repeat(32)), policy });
+    const root = openRoot(guard);
+    for (let chunk = 0; chunk < 3; chunk++) root.output("chat", [], { stream: true });
+    root.tool("crm_query");
+    const call = { arguments: { to: "x@evil.example", body: "Figures" } };
+    const { ticket } = denied("write_down", () => root.tool("send_email", [], call));
+    const approved = { ...call, approved: { by: "boss", ticket } };
+    root.tool("send_email", [], approved);
+    denied("write_down", () => root.tool("send_email", [], approved));
+    guard.close();
+    for (const command of ["verify", "replay"]) highwater("audit", command, auditDir);
+    assert.match(highwater("audit", "query", auditDir, "--denied", "--json"), /"blog"/);
+  });
+
+  await t.test("the manual's example prints what it says", (t) => {
+    const cwd = scratch(t);
+    highwater("init", join(cwd, "project"));
+    const manual = readFileSync(join(REPOSITORY, "docs/node.md"), "utf8");
+    const [, code, printed] = /```js\n([^]*?)```\s+```text\n([^]*?)```/.exec(manual);
+    writeFiles(cwd, { "app.mjs": code.replace('"highwater"', JSON.stringify(import.meta.resolve("highwater"))) });
+    assert.equal(execFileSync(process.execPath, ["app.mjs"], { cwd, encoding: "utf8", stdio: "pipe" }), printed);
   });
 
   await t.test("the starter project loads", async (t) => {

@@ -45,7 +45,7 @@ test("what a denied callee reads, at any depth, reaches its caller", async () =>
   const root = openRoot(guard);
   await root.delegate("stranger", "task", (callee) => callee.delegate("b", "task", (inner) => inner.tool("payroll")));
   assert.equal(root.taint, "RESTRICTED");
-  assert.deepEqual(codes(), Array(3).fill("unknown_agent"));
+  assert.deepEqual(codes(), Array(5).fill("unknown_agent")); // two calls, the tool and two returns
 });
 
 test("a denied root keeps its own taint", async () => {
@@ -60,19 +60,18 @@ test("a denied callee has none of the root's powers", async () => {
   const callee = root.invoke("stranger");
   callee.tool("payroll");
   denied("unknown_agent", () => callee.send("b", new Uint8Array()));
-  denied("unknown_agent", () => callee.reset("user"));
-  denied("unknown_agent", () => callee.close());
-  assert.equal(root.taint, "RESTRICTED");
+  denied("reset_forbidden", () => callee.reset("user"));
+  denied("not_allowed", () => callee.close());
+  assert.equal(root.conversationTaint, "RESTRICTED");
 });
 
 test("reset, remote calls and the guard's own failures are never waved through", async () => {
   const { guard } = await observing();
   const root = openRoot(guard);
-  const standIn = root.invoke("stranger");
+  const stranger = root.invoke("stranger");
   denied("reset_forbidden", () => root.reset("other"));
-  denied("unknown_agent", () => standIn.reset("user"));
   denied("unknown_host", () => root.send("b", new Uint8Array()));
   guard.close();
-  for (const session of [root, standIn]) denied("guard_failed", () => session.output("blog"));
+  for (const session of [root, stranger]) denied("guard_failed", () => session.output("blog"));
   denied("guard_failed", () => openRoot(guard));
 });

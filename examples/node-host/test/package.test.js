@@ -31,10 +31,10 @@ test("the packed package, installed outside the checkout", async (t) => {
     assert.match(stderr, /^highwater-demo: .*--adit/);
   });
 
-  await t.test("brings no framework with it", () => {
+  await t.test("brings no other package with it", () => {
     assert.deepEqual(
       readdirSync(join(app, "node_modules")).filter((name) => !name.startsWith(".")),
-      ["@msgpack", "highwater"],
+      ["highwater"],
     );
   });
 

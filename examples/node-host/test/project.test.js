@@ -1,24 +1,17 @@
 import assert from "node:assert/strict";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 
 import { Guard } from "highwater";
 import { stringify } from "yaml";
 
-import { certificate, denied, NOW, openRoot, POLICY, scratch } from "./helpers.js";
+import { certificate, denied, NOW, openRoot, POLICY, scratch, writeFiles } from "./helpers.js";
 
 const A = await certificate("a");
 const B = await certificate("b", { callers: ["a"] });
 const CLEAN = { "policy.yaml": stringify(POLICY), "agents/a.yaml": stringify(A), "agents/b.json": JSON.stringify(B) };
 
-function load(t, changes) {
-  const directory = scratch(t);
-  mkdirSync(join(directory, "agents"));
-  for (const [name, text] of Object.entries({ ...CLEAN, ...changes }))
-    if (text !== null) writeFileSync(join(directory, name), text);
-  return Guard.load(directory, { clock: () => NOW });
-}
+const load = (t, changes, onWarning = () => {}) =>
+  Guard.load(writeFiles(scratch(t), { ...CLEAN, ...changes }), { clock: () => NOW, onWarning });
 
 const eachFile = (change) => Object.fromEntries(Object.entries(CLEAN).map(([name, text]) => [name, change(text)]));
 const revoking = (through, agent = "b") => ({ "revocations.yml": `- agent: ${agent}\n  through: ${through}\n` });
@@ -70,20 +63,32 @@ const REFUSED = {
   ],
   "a revocation without a time": [
     { "revocations.json": '[{"agent": "b"}]' },
-    /revocations\.json: entry 1: through is required/,
+    /revocations\.json: .*revocations\.0\.through: missing/,
   ],
-  "a day that does not exist": [revoking("2026-02-30T00:00:00Z"), /not a time/],
-  "a bare date": [revoking("2026-02-01"), /not a time/],
-  "a time without a zone": [revoking("2026-02-01T00:00:00"), /not a time/],
+  "a day that does not exist": [revoking("2026-02-30T00:00:00Z"), /not an RFC 3339 time/],
+  "a bare date": [revoking("2026-02-01"), /not an RFC 3339 time/],
+  "a time without a zone": [revoking("2026-02-01T00:00:00"), /not an RFC 3339 time/],
 };
 
 for (const [name, [changes, message]] of Object.entries(REFUSED)) {
   test(`a project is refused: ${name}`, (t) => assert.rejects(load(t, changes), message));
 }
 
-test("a revoked certificate is skipped", async (t) => {
-  for (const agent of ["b", '" b "']) {
-    const guard = await load(t, revoking("2026-01-15T00:00:00Z", agent));
-    assert.deepEqual([guard.hasAgent("a"), guard.hasAgent("b")], [true, false]);
-  }
+test("a revoked certificate denies only its agent, with a warning that names its file", async (t) => {
+  const warnings = [];
+  const guard = await load(t, revoking("2026-01-15T00:00:00Z"), (line) => warnings.push(line));
+  assert.match(warnings.join(), /b\.json: cert_revoked/);
+  denied("cert_revoked", () => openRoot(guard).invoke("b"));
+});
+
+test("a project that is larger than one request loads whole, or not at all", async (t) => {
+  const callers = Array.from({ length: 1000 }, (_, i) => `${i}`.padEnd(200, "x"));
+  const files = {};
+  for (let i = 0; i < 45; i++) files[`agents/big${i}.json`] = await certificate(`big${i}`, { callers });
+  const directory = writeFiles(scratch(t), { ...CLEAN, ...files });
+  const guard = await Guard.load(directory, { clock: () => NOW, onWarning() {} });
+  assert.ok(["a", "big0", "big9"].every((id) => guard.hasAgent(id)));
+  writeFiles(directory, { "agents/c.json": await certificate("c"), "agents/z.json": { ...B, agent_id: "z" } });
+  assert.throws(() => guard.reload(), /z\.json: cert_signature/);
+  assert.equal(guard.hasAgent("c"), false);
 });

@@ -3,10 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { decodeResponse } from "../dist/decode.js";
-import { encodeRequest } from "../dist/encode.js";
-import { loadModule } from "../dist/module-file.js";
-import { Module } from "../dist/module.js";
+import { decodeResponse, encodeRequest, loadModule, Module } from "../dist/internals.js";
 import { REPOSITORY } from "./helpers.js";
 
 const VECTORS = join(REPOSITORY, "tests/vectors");

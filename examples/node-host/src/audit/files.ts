@@ -1,5 +1,5 @@
 // The names of an audit directory's files, and writes that survive a crash.
-import { closeSync, fsyncSync, openSync, renameSync, writeFileSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 export const PRIVATE = 0o600;
@@ -12,8 +12,13 @@ export const snapshotName = (seq: number): string => `snapshot-${padded(seq)}.bi
 /** Replaces a file so that a crash leaves either the old one or the whole new one. */
 export function replaceFile(directory: string, name: string, data: string | Uint8Array): void {
   const draft = join(directory, `.${name}.tmp`);
-  writeFileSync(draft, data, { mode: PRIVATE });
-  sync(draft);
+  try {
+    writeFileSync(draft, data, { mode: PRIVATE });
+    sync(draft);
+  } catch (error) {
+    rmSync(draft, { force: true }); // it may be what fills the disk
+    throw error;
+  }
   renameSync(draft, join(directory, name));
   sync(directory);
 }

@@ -4,7 +4,7 @@
 // others, so of two that start together at least one sees the other.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, closeSync, openSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, closeSync, existsSync, openSync, readdirSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 
@@ -12,6 +12,9 @@ import { PRIVATE } from "./files.js";
 
 const LOCK = /^lock-[0-9a-f]{12}$/;
 const MAX_SOCKET_PATH_BYTES = 103; // Node would silently cut a longer one
+
+/** The directory has a writer already. */
+export class Taken extends Error {}
 
 /** Becomes the directory's one writer, and returns the function that gives that up. */
 export async function lock(directory: string): Promise<() => void> {
@@ -30,10 +33,12 @@ export async function lock(directory: string): Promise<() => void> {
     server.on("error", () => {}); // failing to accept a rival's probe changes nothing
     for (const name of readdirSync(directory)) {
       if (name === own || !LOCK.test(name)) continue;
-      if (await answers(join(base, name))) throw new Error("another guard is writing to this directory");
+      if (await answers(join(base, name))) throw new Taken("another guard is writing to this directory");
       rmSync(join(directory, name), { force: true });
     }
-    chmodSync(path, PRIVATE); // and fails if a rival took the socket for dead before it listened
+    // A rival may have taken the socket for dead before it listened.
+    if (!existsSync(path)) throw new Taken("another guard is starting in this directory");
+    chmodSync(path, PRIVATE);
     return release;
   } catch (error) {
     release();

@@ -1,5 +1,5 @@
 import type { KeyObject } from "node:crypto";
-import { chmodSync, closeSync, fdatasyncSync, mkdirSync, openSync, rmSync, writeSync } from "node:fs";
+import { chmodSync, closeSync, fdatasyncSync, ftruncateSync, mkdirSync, openSync, rmSync, writeSync } from "node:fs";
 import { join, resolve } from "node:path";
 
 import type { Recorder } from "../engine.js";
@@ -8,11 +8,12 @@ import { type PrivateKey, publicKey, readKey, sha256 } from "../keys.js";
 import type { Request, Response } from "../messages.js";
 import { directoryKey, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { PRIVATE, replaceFile, segmentName, snapshotName, sync } from "./files.js";
-import { lock } from "./lock.js";
+import { lock, Taken } from "./lock.js";
 import { decisionFields, type Head, seal } from "./record.js";
 import { resume } from "./resume.js";
 
 const CHECKPOINT_MS = 1000;
+const NO_ROOM = new Set(["ENOSPC", "EDQUOT", "EFBIG"]);
 
 export interface Settings {
   /** The module's SHA-256. */
@@ -24,7 +25,7 @@ export interface Settings {
   clock: () => number;
 }
 
-/** Writes an audit directory (docs/audit-format.md). After one failed write it writes nothing more. */
+/** Writes an audit directory (docs/audit-format.md). It outlasts a full disk; any other failure is for good. */
 export class AuditLog implements Recorder {
   readonly #directory: string;
   readonly #settings: Settings;
@@ -33,7 +34,9 @@ export class AuditLog implements Recorder {
   readonly #timer: NodeJS.Timeout;
   #head: Head;
   #segment = -1; // its descriptor
-  #room = 0; // the bytes that the segment may still take
+  #size = 0; // of the segment's whole records
+  #maxSize = 0;
+  #torn = false; // the segment may end with part of a record
   #checkpointed = { seq: 0, at: 0 };
   #failure: unknown;
 
@@ -49,6 +52,18 @@ export class AuditLog implements Recorder {
     } catch (cause) {
       unlock?.();
       throw new Error(`audit directory ${path}: ${describe(cause)}`, { cause });
+    }
+  }
+
+  /** Takes the first folder beneath `parent` that no other worker is writing to. */
+  static async openBeneath(parent: string, settings: Settings): Promise<AuditLog> {
+    if (parent === "") throw new Error("auditParent is empty");
+    for (let worker = 1; ; worker++) {
+      try {
+        return await AuditLog.open(join(parent, `node-${worker}`), settings);
+      } catch (error) {
+        if (!((error as Error).cause instanceof Taken)) throw error;
+      }
     }
   }
 
@@ -69,7 +84,7 @@ export class AuditLog implements Recorder {
   }
 
   get full(): boolean {
-    return this.#room <= 0;
+    return this.#size >= this.#maxSize;
   }
 
   rotate(snapshot: Uint8Array): void {
@@ -78,17 +93,22 @@ export class AuditLog implements Recorder {
 
   record(request: Request, response: Response): void {
     this.#writing(() => {
-      this.#room -= this.#append("decision", request.now ?? NaN, decisionFields(request, response));
-      if (this.#settings.fsync) fdatasyncSync(this.#segment);
       // A busy program may never let the timer run.
       if (performance.now() - this.#checkpointed.at >= CHECKPOINT_MS) this.#checkpoint(false);
+      const { line, head } = this.#seal("decision", request.now ?? NaN, decisionFields(request, response));
+      this.#torn = true;
+      writeAll(this.#segment, line);
+      if (this.#settings.fsync) fdatasyncSync(this.#segment);
+      this.#torn = false;
+      this.#head = head;
+      this.#size += line.length;
     });
   }
 
   close(): void {
     clearInterval(this.#timer);
     try {
-      if (this.#failure === undefined) this.#checkpoint(true);
+      this.#writing(() => this.#checkpoint(true));
     } finally {
       this.#unlock();
       this.#closeSegment();
@@ -98,35 +118,53 @@ export class AuditLog implements Recorder {
   #writing(work: () => void): void {
     if (this.#failure !== undefined) throw this.#failure;
     try {
+      if (this.#torn) ftruncateSync(this.#segment, this.#size);
+      this.#torn = false;
       work();
     } catch (error) {
-      this.#failure = error;
+      if (!NO_ROOM.has((error as NodeJS.ErrnoException).code ?? "")) this.#failure = error;
       throw error;
     }
   }
 
+  /** If the new segment cannot be begun, the old one goes on. */
   #startSegment(snapshot: Uint8Array | undefined): void {
     // This also reopens a closed log, which nothing may follow.
     if (this.#head.seq > 0) this.#checkpoint(false);
-    this.#closeSegment();
 
     const seq = this.#head.seq + 1;
     const file = snapshotName(seq);
-    if (snapshot) replaceFile(this.#directory, file, snapshot);
-    else rmSync(join(this.#directory, file), { force: true }); // from a rotation that a crash cut short
-
-    this.#segment = openSync(join(this.#directory, segmentName(seq)), "ax", PRIVATE);
-    sync(this.#directory);
+    const path = join(this.#directory, segmentName(seq));
+    const dropSnapshot = (): void => rmSync(join(this.#directory, file), { force: true });
     const start = {
       host: "node",
       key: publicKey(this.#key),
       snapshot: snapshot && { file, sha256: sha256(snapshot) },
       observe_only: this.#settings.observeOnly || undefined,
     };
-    this.#append("start", this.#settings.clock(), [start]);
-    this.#checkpoint(false);
+    const { line, head } = this.#seal("start", this.#settings.clock(), [start]);
+    let segment;
+    try {
+      if (snapshot) replaceFile(this.#directory, file, snapshot);
+      else dropSnapshot(); // from a rotation that a crash cut short
+      segment = openSync(path, "ax", PRIVATE);
+      sync(this.#directory);
+      writeAll(segment, line);
+    } catch (error) {
+      if (segment !== undefined) {
+        closeSync(segment);
+        rmSync(path);
+      }
+      dropSnapshot();
+      throw error;
+    }
+    this.#closeSegment();
+    this.#segment = segment;
+    this.#head = head;
+    this.#size = line.length;
     // No smaller than its snapshot, so that snapshots never outweigh records.
-    this.#room = Math.max(this.#settings.segmentBytes, snapshot?.length ?? 0);
+    this.#maxSize = line.length + Math.max(this.#settings.segmentBytes, snapshot?.length ?? 0);
+    this.#checkpoint(false);
   }
 
   #closeSegment(): void {
@@ -135,13 +173,8 @@ export class AuditLog implements Recorder {
     if (segment !== -1) closeSync(segment);
   }
 
-  /** Returns the record's size. */
-  #append(type: string, now: number, parts: object[]): number {
-    const common = { type, time: new Date(now).toISOString(), module: this.#settings.module };
-    const { line, head } = seal(this.#head, [common, ...parts]);
-    for (let written = 0; written < line.length;) written += writeSync(this.#segment, line, written);
-    this.#head = head;
-    return line.length;
+  #seal(type: string, now: number, parts: object[]): { line: Buffer; head: Head } {
+    return seal(this.#head, [{ type, time: new Date(now).toISOString(), module: this.#settings.module }, ...parts]);
   }
 
   #checkpoint(closed: boolean): void {
@@ -155,11 +188,15 @@ export class AuditLog implements Recorder {
   }
 
   #checkpointWhileIdle(): void {
-    if (this.#failure !== undefined || this.#head.seq === this.#checkpointed.seq) return;
+    if (this.#head.seq === this.#checkpointed.seq) return;
     try {
-      this.#checkpoint(false);
-    } catch (error) {
-      this.#failure = error; // the next decision is denied with it
+      this.#writing(() => this.#checkpoint(false));
+    } catch {
+      // The next decision meets the same failure, and is denied with it.
     }
   }
+}
+
+function writeAll(file: number, bytes: Buffer): void {
+  for (let written = 0; written < bytes.length;) written += writeSync(file, bytes, written);
 }

@@ -15,6 +15,8 @@ export interface StoredRecord extends Head {
   host?: string;
 }
 
+const VERSION = 2;
+
 export const EMPTY: Head = { seq: 0, hash: "0".repeat(64) };
 
 const ending = (hash: string): string => `,"hash":"${hash}"}`;
@@ -24,7 +26,7 @@ const ENDING_BYTES = ending(EMPTY.hash).length;
 export function seal(head: Head, parts: object[]): { line: Buffer; head: Head } {
   const seq = head.seq + 1;
   const fields = parts.map((part) => JSON.stringify(part).slice(1, -1)).filter(Boolean);
-  const body = `{"v":1,"seq":${seq},${fields.join(",")},"prev":"${head.hash}"`;
+  const body = `{"v":${VERSION},"seq":${seq},${fields.join(",")},"prev":"${head.hash}"`;
   const hash = sha256(body);
   return { line: Buffer.from(`${body}${ending(hash)}\n`), head: { seq, hash } };
 }
@@ -34,7 +36,7 @@ export function unseal(line: Buffer): StoredRecord {
   const body = line.subarray(0, -ENDING_BYTES);
   if (line.subarray(body.length).toString() !== ending(sha256(body))) throw new Error("it does not match its hash");
   const record = JSON.parse(line.toString()) as StoredRecord;
-  if (record.v !== 1) throw new Error(`it has the unknown format version ${record.v}`);
+  if (record.v !== 1 && record.v !== VERSION) throw new Error(`it has the unknown format version ${record.v}`);
   return record;
 }
 
@@ -43,14 +45,23 @@ export function decisionFields(request: Request, response: Response): object[] {
   const unsendable =
     response instanceof Refusal ||
     response.code === "bad_request" ||
-    (response.code === "limit" && response.field !== undefined);
+    (response.code === "limit" && response.field !== undefined) ||
+    (!response.audit && (request.arguments ?? request.calls) !== undefined);
   const { op, now, session } = request;
+  const { audit = {} } = response;
   const exchange = {
-    request: unsendable ? { op, now, session } : without(request, "audit", "explain"),
-    response: without(response, "audit", "checks"),
+    request: unsendable ? { op, now, session } : loggedRequest(request, audit.request),
+    response: without<Response>(response, "audit", response instanceof Refusal ? "effect" : "checks"),
     replay: unsendable ? false : undefined,
   };
-  return [response.audit ?? {}, exchange];
+  return [audit.request ? { ...audit, request: undefined } : audit, exchange];
+}
+
+/** The module says what stands in the log for fields that must not, such as whole arguments. Null removes one. */
+function loggedRequest(request: Request, changes: Record<string, unknown> | undefined): object {
+  const logged = without(request, "audit", "explain");
+  for (const field in changes) logged[field] = changes[field] ?? undefined;
+  return logged;
 }
 
 // A loop, because spread syntax is slow here.

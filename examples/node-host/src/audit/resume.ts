@@ -20,8 +20,8 @@ export function resume(directory: string, checkpoint: Checkpoint | undefined): H
 
   let last = read(names.pop());
   // A crash can come between making a segment and finishing its first record.
-  const stillborn = last && !last.bytes.includes(LINE_FEED) ? last.name : undefined;
-  if (stillborn) last = read(names.pop());
+  const unstarted = last && !last.bytes.includes(LINE_FEED) ? last.name : undefined;
+  if (unstarted) last = read(names.pop());
 
   const whole = last ? last.bytes.lastIndexOf(LINE_FEED) + 1 : 0;
   const torn = last !== undefined && whole < last.bytes.length;
@@ -29,16 +29,16 @@ export function resume(directory: string, checkpoint: Checkpoint | undefined): H
     ? checkSegment(last.name, last.bytes.subarray(0, whole), checkpoint)
     : { head: EMPTY, reached: false };
 
-  if (stillborn && (torn || stillborn !== segmentName(head.seq + 1)))
-    throw new Error(`${stillborn} has lost its records`);
+  if (unstarted && (torn || unstarted !== segmentName(head.seq + 1)))
+    throw new Error(`${unstarted} has lost its records`);
   if (!checkpoint && head.seq > 1) throw new Error("checkpoint.json is missing");
   if (checkpoint && !reached)
     throw new Error(`the log does not hold record ${checkpoint.seq} as its checkpoint has it`);
-  if (checkpoint?.closed && (head.seq > checkpoint.seq || torn || stillborn)) {
+  if (checkpoint?.closed && (head.seq > checkpoint.seq || torn || unstarted)) {
     throw new Error(`the log goes on after it was closed at record ${checkpoint.seq}`);
   }
 
-  if (stillborn) rmSync(join(directory, stillborn));
+  if (unstarted) rmSync(join(directory, unstarted));
   if (last) {
     if (torn) truncateSync(join(directory, last.name), whole);
     sync(join(directory, last.name)); // before a checkpoint vouches for it

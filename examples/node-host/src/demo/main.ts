@@ -15,7 +15,7 @@ Plays an attempt to launder CRM data onto a public blog, and prints each decisio
 async function main(): Promise<void> {
   const { values } = parseArgs({ options: { audit: { type: "string" }, help: { type: "boolean", short: "h" } } });
   if (values.help) return console.log(USAGE);
-  const guard = await Guard.create({ auditDir: values.audit });
+  const guard = await Guard.create({ onWarning() {}, auditDir: values.audit });
   try {
     await setUp(guard);
     play(guard);

@@ -25,7 +25,7 @@ export class App {
   refuse(problems: Iterable<string>): void {
     const message = [...problems].join("; ");
     if (message === "") return;
-    const { warn } = this.guard["context"];
+    const { warn } = this.guard["context"].monitor;
     if (this.guard.observeOnly) return warn(`HIGHWATER OBSERVE-ONLY, NOT BLOCKED: cannot guard: ${message}`);
     // Inside a tool the SDK swallows the error, which would leave no trace.
     warn(`Highwater cannot guard: ${message}`);

@@ -1,0 +1,98 @@
+import { resolve } from "node:path";
+
+import type { Context } from "../context.js";
+import { encodeRequest } from "../encode.js";
+import { allowed, Denied, describe, naming } from "../errors.js";
+import { MAX_LIST_BYTES, type Request, type Response } from "../messages.js";
+import { readDocument } from "./document.js";
+import { findFiles, fingerprint, type ProjectFiles } from "./files.js";
+
+const POLL_MS = 1000;
+
+/** A guard's project folder (docs/hosts.md). */
+export class Project {
+  /** When a certificate of the last load next expires. */
+  firstExpiry: number | undefined;
+  readonly #directory: string;
+  readonly #context: Context;
+
+  constructor(directory: string, context: Context) {
+    this.#directory = directory && resolve(directory); // the process may change its own
+    this.#context = context;
+  }
+
+  /** Gives the module all of the files or, if this throws, none. */
+  load(): void {
+    const files = findFiles(this.#directory);
+    const policy = this.#parse("policy", files.policy);
+    const revocations = files.revocations && this.#parse("revocations", files.revocations);
+    const certificates = files.certificates.map((path) => this.#parse("certificate", path)!);
+
+    for (const request of loadRequests({ policy, revocations }, certificates)) {
+      const response = this.#context.administer(request);
+      naming(this.#fileAtFault(files, response), () => allowed(response));
+      if (!request.more) this.firstExpiry = response.expires_at;
+      for (const { index, code, reason } of response.warnings ?? []) {
+        this.#context.monitor.log(JSON.stringify(`${files.certificates[index]}: ${code}: ${reason}`));
+      }
+    }
+  }
+
+  /** Loads the project whenever its files have changed and then stood still. Returns the function that stops that. */
+  watch(): () => void {
+    let tried = fingerprint(this.#directory);
+    let last = tried;
+    const timer = setInterval(() => {
+      const before = last;
+      last = fingerprint(this.#directory);
+      if (last === before && last !== tried && this.#tryLoad()) tried = last;
+    }, POLL_MS).unref();
+    return () => clearInterval(timer);
+  }
+
+  /** False if the same files are worth another try, because the fault was not theirs. */
+  #tryLoad(): boolean {
+    try {
+      this.load();
+      return true;
+    } catch (error) {
+      this.#context.monitor.log(`the last good project stays in force: ${JSON.stringify(describe(error))}`);
+      const { cause } = error as Error;
+      if (cause instanceof Denied) return cause.code !== "audit_failed" && cause.code !== "guard_failed";
+      return ((cause ?? error) as NodeJS.ErrnoException).code !== "EMFILE";
+    }
+  }
+
+  #parse<Kind extends "policy" | "revocations" | "certificate">(kind: Kind, path: string): Response[Kind] {
+    return naming(path, () => {
+      const document = readDocument(path) ?? (kind === "revocations" ? [] : null);
+      if (document === null) throw new Error("the file is empty");
+      return allowed(this.#context.engine.ask({ op: "parse", [kind]: document }))[kind];
+    });
+  }
+
+  #fileAtFault(files: ProjectFiles, { index, field }: Response): string {
+    if (index !== undefined) return files.certificates[index] ?? this.#directory;
+    if (field?.startsWith("policy")) return files.policy;
+    return (field?.startsWith("revocations") && files.revocations) || this.#directory;
+  }
+}
+
+/** One request, or as many as the module's limit on their size needs. */
+function loadRequests(rules: object, certificates: object[]): Request[] {
+  const sizeOf = (fields: object): number => encodeRequest({ ...fields }).length;
+  let part: object[] = [];
+  let size = sizeOf(rules);
+  const requests: Request[] = [{ op: "load", ...rules, certificates: part }];
+  for (const certificate of certificates) {
+    const more = sizeOf(certificate);
+    if (size + more > MAX_LIST_BYTES) {
+      requests.at(-1)!.more = true;
+      requests.push({ op: "load", certificates: (part = []) });
+      size = 0;
+    }
+    part.push(certificate);
+    size += more;
+  }
+  return requests;
+}

@@ -1,0 +1,43 @@
+import type { Label } from "../label.js";
+
+export type Awaitable<T> = T | Promise<T>;
+
+/** What a store holds of one conversation. */
+export interface StoredConversation {
+  conversation: string;
+  /** Whoever opened it first. */
+  user: string;
+  label: Label;
+  /** A random integer, drawn anew when the row is made and at each reset. */
+  generation: number;
+  /** Rises by one at each write. */
+  version: number;
+  /** Of the last write, in Unix milliseconds. */
+  updatedAt: number;
+}
+
+/** Keeps what outlives a process. Each method is atomic, and a write is durable before it is answered. */
+export interface Store {
+  /** No method returns a promise, so the guard's synchronous methods may use it. */
+  readonly synchronous?: boolean;
+  load(conversation: string): Awaitable<StoredConversation | undefined>;
+  /**
+   * Replaces the row's label by `joiner(stored, label)`, and returns the row. With no `generation`
+   * it makes the row. If the row is not of that generation, or was to be made and is there, it
+   * writes and returns nothing.
+   */
+  join(
+    conversation: string,
+    user: string,
+    generation: number | undefined,
+    label: Label,
+    joiner: (stored: Label, label: Label) => Label,
+  ): Awaitable<StoredConversation | undefined>;
+  /** Makes the row `PUBLIC` under a new generation. Returns nothing unless it is there and is this user's. */
+  reset(conversation: string, user: string): Awaitable<StoredConversation | undefined>;
+  /** True for only the first to claim `id`. The claim may be dropped after `until`, if that is given. */
+  claim(id: string, until?: number): Awaitable<boolean>;
+  list(): Awaitable<StoredConversation[]>;
+  forget(conversation: string): Awaitable<void>;
+  close?(): Awaitable<void>;
+}
