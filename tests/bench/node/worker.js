@@ -10,8 +10,9 @@ import { peers } from "./peers.js";
 const { task, trials } = world;
 const guards = [];
 
+// The line for a denial is made but not printed, since the peers print none.
 async function load(project, options) {
-  guards.push(await Guard.load(at(project), options));
+  guards.push(await Guard.load(at(project), { onWarning() {}, ...options }));
   return guards.at(-1);
 }
 
