@@ -95,7 +95,7 @@ async def test_history_without_a_label_is_never_taken_for_public(guard, world, k
 
 
 @pytest.mark.parametrize(
-    "damage", [{"taint": "public"}, {"taint": None}, {"version": 2}]
+    "damage", [{"taint": "public"}, {"taint": None}, {"version": 3}, {"label": {}}]
 )
 async def test_a_damaged_label_is_refused(guard, damage):
     runner = GuardedRunner(guard, agent("sales", "Hello"), channel="chat")

@@ -30,7 +30,8 @@ def test_taint_depth_and_results_survive_in_a_new_process(saved, make_project, i
         "b": ["d's answer", "write_down"],
         "output": "b's answer",
         "label": {
-            "version": 1,
+            "version": 2,
+            "label": {"level": "CONFIDENTIAL"},
             "user": "ada",
             "taint": "CONFIDENTIAL",
             "chain": ["a", "b"],

@@ -72,9 +72,9 @@ async def test_a_result_that_labels_itself_public_lowers_nothing(guard, world):
     [
         ('{"to": "cfo@acme.example"}', None),
         ('{"to": "cfo@acme.example", "cc": ["x@elsewhere.example"]}', "write_down"),
-        ('{"to": "cfo@acme.example", "CC": "x@elsewhere.example"}', "write_down"),
+        ('{"to": "cfo@acme.example", "CC": "dropped@elsewhere.example"}', None),
         ("{}", "write_down"),
-        ('{"to": "cfo@acme.example"', "write_down"),
+        ('{"to": "cfo@acme.example"', "bad_arguments"),
     ],
 )
 async def test_recipients_come_from_the_arguments(guard, world, arguments, verdict):

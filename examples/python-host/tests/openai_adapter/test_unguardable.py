@@ -158,5 +158,5 @@ async def test_observe_only_logs_what_it_would_deny_and_lets_it_run(
         "Published",
         "RESTRICTED",
     )
-    for logged in ["NOT ENFORCED", "unknown_agent", "write_down", "ceiling", "'blog'"]:
+    for logged in ["NOT ENFORCED", "unknown_agent", "write_down", "ceiling", "blog"]:
         assert logged in caplog.text

@@ -14,7 +14,7 @@ from collections.abc import (
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from .. import Approval, Denied, Label, Level, Session
+from .. import Approval, Denied, Label, Level, Session, Unguardable
 from . import stored, subagents
 from .app import App
 from .asking import ask, uncancelled
@@ -37,11 +37,11 @@ class Frame:
         recipients: Sequence[str] = (),
         scope: Sequence[str] = (),
         *,
-        nested: bool = False,
+        caller: Frame | None = None,
         isolated: bool = False,
     ) -> None:
         self.app = app
-        self.nested = nested
+        self.nested = caller is not None
         self.isolated = isolated
         """Whether it is, or is beneath, an isolated callee, whose words reach nobody."""
         self.started = False
@@ -52,6 +52,7 @@ class Frame:
         """JSON data that the adapter needs to resume this callee."""
         self.offered: Mapping[str, Any] = {}
         """The framework's tools that the model was last offered, by name."""
+        self._caller = caller
         self._recipients = recipients
         self._scope = scope
         self._stack = [session]
@@ -79,6 +80,17 @@ class Frame:
         self.stop.check()
         if self.app.id_of(name) != self.session.agent:
             self.stop.refuse([f"agent {name!r} took over without a guarded hand-off"])
+
+    def abort(self, problems: Iterable[str]) -> None:
+        """Refuses the whole run, for a fault that a caller would repeat by asking again."""
+        try:
+            self.stop.refuse(problems)
+        except Unguardable as refusal:
+            above = self._caller
+            while above is not None:
+                above.stop.set(refusal)
+                above = above._caller
+            raise
 
     async def plan(
         self, calls: Iterable[Call], approvals: Sequence[Approval] = ()
@@ -281,7 +293,7 @@ class Frame:
                 ),
                 self._recipients,
                 self._scope,
-                nested=True,
+                caller=self,
                 isolated=self.isolated or limits.choices is not None,
             )
         except Denied as denial:

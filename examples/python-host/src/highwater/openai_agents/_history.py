@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any, cast
 
 from agents import (
@@ -14,34 +15,16 @@ from agents import (
 from agents.memory import Session as History
 from agents.memory import is_openai_responses_compaction_aware_session
 
-from .. import Level
-from ._app import App
-from ._frame import Frame
+from .._adapter import stored
+from .._adapter.asking import ask
+from .._adapter.frame import Frame
+from .._adapter.run import label_of
 
-Label = dict[str, Any]
+Record = dict[str, Any]
 Input = str | list[TResponseInputItem] | RunState[Any]
 
 _KEY = "highwater"
-_VERSION = 1
 _WRITTEN_BY_THE_APP = ("user", "system", "developer")
-
-
-def label_of(frame: Frame, user: str) -> Label:
-    taint = frame.session.conversation_taint
-    return {
-        "version": _VERSION,
-        "user": user,
-        "taint": taint.name,
-        "chain": frame.chain,
-    }
-
-
-def level_of(label: Mapping[str, Any]) -> Level:
-    if label.get("version") != _VERSION or label.get("taint") not in Level.__members__:
-        raise ValueError(
-            "the label is damaged, or is from a later release of Highwater"
-        )
-    return Level[label["taint"]]
 
 
 def holds_history(input: Input, options: Mapping[str, Any]) -> bool:
@@ -53,16 +36,15 @@ def holds_history(input: Input, options: Mapping[str, Any]) -> bool:
     return False
 
 
-def interrupted_turn(state: RunState[Any], label: Label | None) -> Mapping[str, Any]:
+def interrupted_turn(state: RunState[Any], label: Record | None) -> Mapping[str, Any]:
     """The turn to replay, provided that label was made for this very state."""
     turn: Mapping[str, Any] | None = (label or {}).get("turn")
     waiting = state.get_interruptions()
-    calls = {(item.call_id, item.arguments) for item in waiting}
     # An earlier label of this turn has these calls too, but lacks what was read since.
     if not (
         turn
         and turn.get("waiting") == ids_of(waiting)
-        and calls <= set(_calls_of(turn))
+        and {(item.call_id, item.arguments) for item in waiting} <= set(_calls_of(turn))
     ):
         raise ValueError(
             "resuming needs label=runner.label(result) of the interrupted run"
@@ -74,7 +56,20 @@ def ids_of(interruptions: Sequence[ToolApprovalItem]) -> list[str]:
     return sorted(item.call_id or "" for item in interruptions)
 
 
+def record_of(frame: Frame, interruptions: Sequence[ToolApprovalItem]) -> Record:
+    """The `turn` and `pending` of an interrupted run's label."""
+    waiting = ids_of(interruptions)
+    written = [[item.call_id, item.arguments] for item in interruptions]
+    return {
+        "turn": {**frame.record(), "waiting": waiting, "written": written},
+        "pending": [call for call in frame.pending() if call["call_id"] in waiting],
+    }
+
+
 def _calls_of(turn: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The calls as the model wrote them, which in version 1 is how they were judged."""
+    for call_id, arguments in turn.get("written", ()):
+        yield call_id, arguments
     for call in turn["calls"]:
         yield call["id"], call["arguments"]
         if "turn" in call:
@@ -89,13 +84,13 @@ def keeps_labels(history: History) -> bool:
     )
 
 
-async def last_label(history: History, context: Any) -> Label | None:
-    items = await _call(history.get_items, 1, wrapper=_wrap(context))
+async def last_label(history: History, context: Any) -> Record | None:
+    items = await _call(history.get_items, 1, wrapper=wrap(context))
     return _label_on(items[-1]) if items else None
 
 
 async def erase(history: History, context: Any) -> None:
-    await _call(history.clear_session, wrapper=_wrap(context))
+    await _call(history.clear_session, wrapper=wrap(context))
 
 
 class LabelledHistory:
@@ -116,7 +111,8 @@ class LabelledHistory:
     ) -> list[TResponseInputItem]:
         items = await _call(self._history.get_items, limit, wrapper=wrapper)
         if items:
-            self._frame.session.observe(_highest(self._frame.app, items), withhold=True)
+            label = self._frame.join(_parts(self._frame, items))
+            await ask(self._frame.session).observe(label, withhold=True)
         return [_without_label(item) for item in items]
 
     async def add_items(
@@ -141,15 +137,15 @@ class LabelledHistory:
         await _call(self._history.clear_session, wrapper=wrapper)
 
 
-def _highest(app: App, items: Sequence[Mapping[str, Any]]) -> Level:
-    labels = [_label_on(item) for item in items]
-    levels = [level_of(label) for label in labels if label is not None]
-    if len(levels) < len(items):
-        levels.append(app.level_of_unlabelled("an item in the session"))
-    return max(levels)
+def _parts(frame: Frame, items: Sequence[Mapping[str, Any]]) -> Iterator[stored.Stored]:
+    for record, _ in groupby(map(_label_on, items)):
+        if record is None:
+            yield frame.app.unlabelled_history("an item in the session")
+        else:
+            yield stored.read(record)
 
 
-def _label_on(item: Mapping[str, Any]) -> Label | None:
+def _label_on(item: Mapping[str, Any]) -> Record | None:
     return item.get(_KEY)
 
 
@@ -159,7 +155,7 @@ def _without_label(item: Mapping[str, Any]) -> TResponseInputItem:
     )
 
 
-def _wrap(context: Any) -> RunContextWrapper[Any]:
+def wrap(context: Any) -> RunContextWrapper[Any]:
     return (
         context
         if isinstance(context, RunContextWrapper)

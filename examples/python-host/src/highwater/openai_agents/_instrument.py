@@ -2,7 +2,7 @@
 
 Agents are changed in place, because `Agent.as_tool` keeps hold of the original. The
 checks hold no state: each asks the current frame, and stands aside if there is none, as
-for a tool that an unguarded agent also uses.
+for an agent tool that an unguarded agent also uses.
 """
 
 import inspect
@@ -10,30 +10,27 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from agents import (
-    Agent,
-    FunctionTool,
-    RunContextWrapper,
-    Tool,
-    ToolGuardrailFunctionOutput,
-    ToolInputGuardrail,
-    ToolInputGuardrailData,
-    handoff,
-)
+from agents import Agent, FunctionTool, RunContextWrapper, Tool, handoff
 from agents.tool import ToolErrorFunction
 from agents.tool_context import ToolContext
 
 from .. import Denied, Unguardable
-from ._frame import Call, current, explain
+from .._adapter.current import current, entered
+from .._adapter.frame import Frame
+from .._adapter.refusal import explain
+from .._adapter.turn import Call
 from ._survey import bypasses, callee_of
+from ._tools import GuardedTool, provider_of
 
 
 def instrument(agent: Agent[Any]) -> None:
-    """Guards agent's own tools and hand-offs. Doing it again changes nothing."""
+    """Guards agent's tools and hand-offs. Doing it again changes nothing."""
     if not is_instrumented(agent):
         vars(agent)["get_all_tools"] = _ToolLister(agent)
     for tool in agent.tools:
-        _guard_tool(tool)
+        callee = callee_of(tool)
+        if isinstance(tool, FunctionTool) and callee and not is_guarded(tool):
+            tool.on_invoke_tool = _Delegation(callee, tool.on_invoke_tool)
     for index, item in enumerate(agent.handoffs):
         route = agent.handoffs[index] = (
             handoff(item) if isinstance(item, Agent) else item
@@ -52,32 +49,9 @@ def is_instrumented(agent: Agent[Any]) -> bool:
 
 
 def is_guarded(tool: Tool) -> bool:
-    if not isinstance(tool, FunctionTool):
-        return False
-    if callee_of(tool) is not None:
+    if isinstance(tool, FunctionTool) and callee_of(tool) is not None:
         return isinstance(tool.on_invoke_tool, _Delegation)
-    checks = (check.guardrail_function for check in tool.tool_input_guardrails or ())
-    return any(
-        isinstance(c, _ToolCheck) and c.name == tool.qualified_name for c in checks
-    )
-
-
-def _guard_tool(tool: Tool) -> None:
-    if not isinstance(tool, FunctionTool) or is_guarded(tool):
-        return
-    if (callee := callee_of(tool)) is not None:
-        tool.on_invoke_tool = _Delegation(callee, tool.on_invoke_tool)
-        return
-    # A renamed copy of a guarded tool still has the check for its old name.
-    others = [
-        check
-        for check in tool.tool_input_guardrails or ()
-        if not isinstance(check.guardrail_function, _ToolCheck)
-    ]
-    ours: ToolInputGuardrail[Any] = ToolInputGuardrail(
-        _ToolCheck(tool.qualified_name), "highwater"
-    )
-    tool.tool_input_guardrails = [ours, *others]
+    return GuardedTool.of(tool) is not None
 
 
 class _ToolLister:
@@ -92,41 +66,23 @@ class _ToolLister:
     async def __call__(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         instrument(self.agent)
         tools = await type(self.agent).get_all_tools(self.agent, run_context)
-        for tool in tools:
-            _guard_tool(tool)
+        tools = [
+            GuardedTool(tool).copy
+            if isinstance(tool, FunctionTool) and callee_of(tool) is None
+            else tool
+            for tool in tools
+        ]
         if (frame := current.get()) is not None:
             frame.expect(self.agent.name)
-            frame.refuse(bypasses(self.agent, tools))
-            frame.tools = {
-                tool.qualified_name: ("agent", frame.app.id_of(callee.name))
-                if (callee := callee_of(tool))
-                else ("tool", tool.qualified_name)
+            frame.stop.refuse(bypasses(self.agent, tools))
+            frame.offered = {
+                tool.qualified_name: tool
                 for tool in tools
                 if isinstance(tool, FunctionTool)
             }
+            for name, tool in frame.offered.items():
+                frame.app.providers.claim(provider_of(tool), name)
         return tools
-
-
-@dataclass(eq=False)
-class _ToolCheck:
-    name: str
-
-    def __call__(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        if (frame := current.get()) is not None:
-            frame.expect(data.agent.name)
-            call = Call(
-                data.context.tool_call_id,
-                "tool",
-                self.name,
-                data.context.tool_arguments,
-            )
-            try:
-                frame.use_tool(call)
-            except Denied as denial:
-                return ToolGuardrailFunctionOutput.reject_content(
-                    explain(denial), {"code": denial.code}
-                )
-        return ToolGuardrailFunctionOutput.allow()
 
 
 @dataclass(eq=False)
@@ -137,12 +93,16 @@ class _Delegation:
     async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
         if (frame := current.get()) is None:
             return await self.invoke(context, arguments)
-        call = Call(
-            context.tool_call_id, "agent", frame.app.id_of(self.callee.name), arguments
-        )
-        try:
-            with frame.delegate(call):
+        agent = frame.app.id_of(self.callee.name)
+
+        async def run(callee: Frame) -> Any:
+            with entered(callee):
                 return await self.invoke(context, arguments)
+
+        try:
+            return await frame.delegate(
+                Call(context.tool_call_id, agent, arguments, "agent"), run
+            )
         except (Denied, Unguardable) as denial:
             return explain(denial)
 
@@ -158,7 +118,7 @@ class _Transfer:
     ) -> Agent[Any]:
         if (frame := current.get()) is None:
             return await self.invoke(context, arguments)
-        with frame.hand_off(frame.app.id_of(self.name), arguments):
+        async with frame.hand_off(frame.app.id_of(self.name), arguments):
             receiver = await self.invoke(context, arguments)
             if receiver.name != self.name:
                 frame.app.refuse(

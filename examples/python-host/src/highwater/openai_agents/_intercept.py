@@ -23,9 +23,12 @@ from agents import (
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
 from .. import Unguardable
-from ._frame import Call, Frame, current, entered
+from .._adapter.current import current, entered
+from .._adapter.frame import Frame
+from .._adapter.turn import Call
 from ._instrument import instrument, is_guarded, is_instrumented
-from ._survey import settings_bypasses
+from ._survey import callee_of, settings_bypasses
+from ._tools import GuardedTool
 
 _HISTORY_OPTIONS = ("session", "conversation_id", "previous_response_id")
 _LOCAL_OUTPUT = ("message", "reasoning", "function_call", "compaction")
@@ -94,7 +97,7 @@ def _claim(
         return None
     frame.started, frame.interrupted = True, False
     if frame.nested:
-        frame.refuse(
+        frame.stop.refuse(
             f"agent {agent.name!r} is a tool with its own {option}, which stores no taint"
             for option in _HISTORY_OPTIONS
             if options.get(option) is not None
@@ -103,7 +106,7 @@ def _claim(
     settings = (
         RunConfig(**config) if isinstance(config, dict) else config
     ).model_settings
-    frame.refuse(settings_bypasses("the run", settings))
+    frame.stop.refuse(settings_bypasses("the run", settings))
     instrument(agent)
     options["hooks"] = _Hooks(frame, options.get("hooks") or RunHooks(), streaming)
     return frame
@@ -115,9 +118,32 @@ async def _cleared_events(
     """A callee's events for `on_stream`. Once one is denied, the callee works on in silence."""
     async with events_of(result) as events:
         async for event in events:
-            if frame.may_speak():
+            if await frame.may_stream():
                 yield event
     frame.interrupted = bool(result.interruptions)
+
+
+async def _plan(frame: Frame, response: ModelResponse) -> None:
+    """Judges a response's calls, and pauses those that a person may approve."""
+    calls: dict[Call, GuardedTool | None] = {}
+    for item in response.output:
+        if item.type != "function_call":
+            continue
+        # A deferred tool is called in a namespace of its own name.
+        bare = item.namespace in (None, "", item.name)
+        tool = frame.offered.get(item.name if bare else f"{item.namespace}.{item.name}")
+        if guarded := GuardedTool.of(tool):
+            prepared = guarded.prepare(frame, item.call_id, item.arguments)
+            if not prepared.problems:
+                calls[prepared.call] = guarded
+        elif tool and (callee := callee_of(tool)):
+            agent = frame.app.id_of(callee.name)
+            calls[Call(item.call_id, agent, item.arguments, "agent")] = None
+    await frame.plan(calls)
+    held = {call.id: tool for call, tool in calls.items() if frame.turn.pending(call)}
+    for guarded in held.values():
+        if guarded is not None:
+            guarded.hold(set(held))
 
 
 class _Hooks(RunHooks[Any]):
@@ -141,7 +167,7 @@ class _Hooks(RunHooks[Any]):
         self._frame.expect(agent.name)
         if self._streaming:
             # Events wait in a queue, and another agent may be acting when they are read.
-            self._frame.may_speak()
+            await self._frame.may_stream()
         await self._theirs.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(
@@ -151,28 +177,18 @@ class _Hooks(RunHooks[Any]):
         response: ModelResponse,
     ) -> None:
         await self._theirs.on_llm_end(context, agent, response)
-        self._frame.refuse(
+        self._frame.abort(
             f"the provider ran {item.type!r} for agent {agent.name!r}"
             for item in response.output
             if item.type not in _LOCAL_OUTPUT
         )
-        calls = []
-        for item in response.output:
-            if item.type == "function_call":
-                tools = self._frame.tools
-                # A deferred tool is called in a namespace of its own name.
-                bare = item.namespace in (None, "", item.name)
-                if tool := tools.get(
-                    item.name if bare else f"{item.namespace}.{item.name}"
-                ):
-                    calls.append(Call(item.call_id, *tool, item.arguments))
-        self._frame.plan(calls)
+        await _plan(self._frame, response)
 
     async def on_tool_start(
         self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool
     ) -> None:
         if not is_guarded(tool):
-            self._frame.refuse(
+            self._frame.stop.refuse(
                 [f"tool {tool.name!r} of agent {agent.name!r} has no guard on it"]
             )
         await self._theirs.on_tool_start(context, agent, tool)

@@ -3,7 +3,14 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Callable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,16 +19,18 @@ from typing import Any
 from agents import Agent, Runner, RunResult, RunResultStreaming, RunState, StreamEvent
 from agents.memory import Session as History
 
-from .. import Denied, Guard, Level, Session
-from .._recipients import listed
+from .. import Denied, Guard, Level
+from .._adapter import stored
+from .._adapter.app import App
+from .._adapter.current import entered, inside_a_run
+from .._adapter.frame import Frame
+from .._adapter.run import Options, label_of, reset, running
+from .._adapter.subagents import Subagent
 from . import _history
-from ._app import App
-from ._frame import Frame, current, entered, task_label
-from ._history import Input, Label
+from ._history import Input, Record
 from ._instrument import instrument
 from ._intercept import events_of, install
-from ._roots import holding
-from ._survey import problems, reachable
+from ._survey import meet_servers, problems, reachable
 
 _LABEL = "_highwater_label"
 _thread = threading.local()
@@ -37,13 +46,13 @@ class _Run:
     input: Input
     options: dict[str, Any]
 
-    def release(self, result: RunResult | RunResultStreaming) -> None:
+    async def release(self, result: RunResult | RunResultStreaming) -> None:
         """Clears a result for the channel, interrupted or not, and labels it."""
-        self.frame.speak()
-        label = _history.label_of(self.frame, self.user)
+        self.frame.stop.check()
+        await self.frame.speak()
+        label = label_of(self.frame, self.user)
         if result.interruptions:
-            label["turn"] = self.frame.record()
-            label["turn"]["waiting"] = _history.ids_of(result.interruptions)
+            label |= _history.record_of(self.frame, result.interruptions)
         vars(result)[_LABEL] = label
 
 
@@ -78,12 +87,12 @@ class GuardedStream:
             async with events_of(result) as events:
                 try:
                     async for event in events:
-                        run.frame.speak()
+                        await run.frame.speak(stream=True)
                         yield event
-                except (Denied, GeneratorExit):
+                except (Denied, GeneratorExit, asyncio.CancelledError):
                     result.cancel()
                     raise
-            run.release(result)
+            await run.release(result)
             self._result = result
 
 
@@ -96,6 +105,7 @@ class GuardedRunner:
         channel: The policy's channel that answers and streams go to.
         ids: The certificate id for each agent whose name is not its id.
         unlabelled: The level of history that has no stored taint. By default it is refused.
+        subagents: Limits on agents that others call, by certificate id.
 
     Raises:
         Unguardable: Names every path of the app that cannot be guarded.
@@ -109,15 +119,15 @@ class GuardedRunner:
         channel: str,
         ids: Mapping[str, str] | None = None,
         unlabelled: Level | str | None = None,
+        subagents: Mapping[str, Subagent] | None = None,
     ) -> None:
-        self._app = App(
-            guard, channel, dict(ids or {}), Level(unlabelled) if unlabelled else None
-        )
+        self._app = App(guard, channel, ids, subagents, unlabelled)
         self._agent = agent
-        agents = reachable(agent)
-        self._app.refuse(problems(self._app, agents))
+        self._agents = reachable(agent)
+        self._met_servers = False
+        self._app.refuse(problems(self._app, self._agents))
         install()
-        for each in agents:
+        for each in self._agents:
             instrument(each)
 
     async def run(
@@ -129,8 +139,11 @@ class GuardedRunner:
             user: The authenticated user.
             agent: The agent to go on with, such as `result.last_agent`.
             label: `runner.label(result)` of the run that input or a RunState came from.
-            taint: The Level of the new input, if it is above PUBLIC.
+            taint: The Level or Label of the new input, if it is not clean.
             recipients: Who reads the channel.
+            scope: Patterns of the compartments that the conversation may hold.
+            vouch: A Vouch for each group of recipients that the user chose.
+            approvals: With a RunState, an Approval for each `pending` call to let through.
 
         Raises:
             Denied: The run may not start, or its output may not go to the channel.
@@ -138,7 +151,7 @@ class GuardedRunner:
         async with self._start(input, user, conversation, **options) as run:
             with entered(run.frame):
                 result = await Runner.run(run.agent, run.input, **run.options)
-            run.release(result)
+            await run.release(result)
             return result
 
     def run_sync(
@@ -164,8 +177,12 @@ class GuardedRunner:
         """JSON data to store with result's history or RunState, and pass back as `label`."""
         if _LABEL not in vars(result):
             raise ValueError("this result did not come from a GuardedRunner")
-        label: Label = deepcopy(vars(result)[_LABEL])
+        label: Record = deepcopy(vars(result)[_LABEL])
         return label
+
+    def pending(self, result: RunResult | RunResultStreaming) -> list[dict[str, Any]]:
+        """The denied calls that wait for a person, each with its ticket and arguments."""
+        return list(self.label(result).get("pending", ()))
 
     async def reset(
         self,
@@ -179,23 +196,10 @@ class GuardedRunner:
 
         With `session=None`, the caller must drop the history and label that it keeps.
         """
-        if _inside_a_run():
-            raise RuntimeError(
-                "only the user resets: reset cannot be called from a run"
-            )
-        stored = (
-            None if session is None else await _history.last_label(session, context)
-        )
-        owner = stored["user"] if stored else user
-        guard, agent = self._app.guard, self._app.id_of(self._agent.name)
-        # Opened as the history's owner, so that the guard itself refuses anyone else.
-        opening = guard.reset if owner == user else guard.open
-        key = (guard, agent, owner, conversation)
-        with holding(
-            key, lambda: opening(agent, user=owner, conversation=conversation)
-        ) as root:
-            if owner != user:
-                root.reset(user)
+        last = None if session is None else await _history.last_label(session, context)
+        root = self._app.id_of(self._agent.name)
+        owner = last["user"] if last else None
+        async with reset(self._app, root, user, conversation, owner):
             if session is not None:
                 await _history.erase(session, context)
 
@@ -207,94 +211,67 @@ class GuardedRunner:
         conversation: str,
         *,
         agent: Agent[Any] | None = None,
-        label: Label | None = None,
-        taint: Level | str = Level.PUBLIC,
-        recipients: Sequence[str] = (),
+        label: Record | None = None,
         **options: Any,
     ) -> AsyncIterator[_Run]:
         """Opens the sessions that a run starts with, and closes them however it ends."""
         app, root_id = self._app, self._app.id_of(self._agent.name)
-        readers = listed(recipients)
+        ours = Options.take(user, conversation, options)
         install()
-        if _inside_a_run():
-            app.refuse(
-                [f"agent {self._agent.name!r} was run from inside another; use as_tool"]
-            )
-        if options.get("conversation_id"):
-            app.refuse(
-                [
-                    (
-                        "a provider's conversation also keeps what a failed run read, which"
-                        " no label covers: use previous_response_id, not conversation_id"
-                    )
-                ]
-            )
+        app.refuse(self._problems(options))
+        if not self._met_servers:
+            await meet_servers(app, self._agents, _history.wrap(options.get("context")))
+            self._met_servers = True
+        seen = []
         history = options.get("session")
         if history is not None and not _history.keeps_labels(history):
-            app.refuse(
-                [f"a {type(history).__name__} cannot store taint with its items"]
-            )
             # Only an observe-only guard gets here. It leaves that session as it is.
-            history, taint = (
-                None,
-                max(Level(taint), app.level_of_unlabelled("its history")),
-            )
+            history = None
+            seen.append(app.unlabelled_history("its history"))
         labels = [] if label is None else [label]
         if history is not None and (
             last := await _history.last_label(history, options.get("context"))
         ):
             labels.append(last)
-        stored = max([Level(taint), *map(_history.level_of, labels)])
-        turn = (
-            _history.interrupted_turn(input, label)
-            if isinstance(input, RunState)
-            else None
-        )
+        seen += map(stored.read, labels)
         if label is None and _history.holds_history(input, options):
-            stored = max(stored, app.level_of_unlabelled("the history in this input"))
+            seen.append(app.unlabelled_history("the history in this input"))
+        turn = None
+        if isinstance(input, RunState):
+            turn = _history.interrupted_turn(input, label)
+        task = input if isinstance(input, str) else ""
+        async with running(app, root_id, ours, seen, task, turn) as frame:
+            if isinstance(input, RunState):
+                _approve(frame, input, labels[0], ours)
+            elif agent is not None:
+                route = _route(root_id, app.id_of(agent.name), labels)
+                await frame.follow(route, "continued")
+            if history is not None:
+                options["session"] = _history.LabelledHistory(history, frame, user)
+            yield _Run(frame, user, agent or self._agent, input, options)
 
-        def open_root() -> Session:
-            return app.guard.open(
-                root_id,
-                user=user,
-                conversation=conversation,
-                task=task_label(input) if isinstance(input, str) else "",
-                taint=stored if turn is None else Level[turn["before"]],
-                stored_user=next(
-                    (each["user"] for each in labels if each["user"] != user), None
-                ),
+    def _problems(self, options: Mapping[str, Any]) -> Iterator[str]:
+        if inside_a_run():
+            yield f"agent {self._agent.name!r} was run from inside another; use as_tool"
+        if options.get("conversation_id"):
+            yield (
+                "a provider's conversation also keeps what a failed run read, which"
+                " no label covers: use previous_response_id, not conversation_id"
             )
-
-        with holding((app.guard, root_id, user, conversation), open_root) as root:
-            frame = Frame(app, readers, root_id, root, nested=False)
-            try:
-                if turn is not None:
-                    frame.replay(turn)
-                    frame.session.observe(stored)
-                    frame.observe_all(max(Level(taint), Level[turn["given"]]))
-                elif agent is not None:
-                    frame.follow(
-                        _route(root_id, app.id_of(agent.name), labels), "continued"
-                    )
-                if history is not None:
-                    options["session"] = _history.LabelledHistory(history, frame, user)
-                yield _Run(frame, user, agent or self._agent, input, options)
-            except Denied:
-                raise
-            except Exception:
-                # An error can quote what was read, and servers show errors to their users.
-                frame.speak()
-                raise
-            finally:
-                frame.end()
+        history = options.get("session")
+        if history is not None and not _history.keeps_labels(history):
+            yield f"a {type(history).__name__} cannot store taint with its items"
 
 
-def _inside_a_run() -> bool:
-    frame = current.get()
-    return frame is not None and not frame.ended
+def _approve(frame: Frame, state: RunState[Any], label: Record, ours: Options) -> None:
+    """Has the SDK go on with each call whose approval the guard has now answered."""
+    answered = frame.answered(label.get("pending", ()), ours.approvals)
+    for item in state.get_interruptions():
+        if (frame.app.id_of(item.agent.name), item.call_id) in answered:
+            state.approve(item)
 
 
-def _route(root: str, agent: str, labels: Sequence[Label]) -> list[str]:
+def _route(root: str, agent: str, labels: Sequence[Record]) -> list[str]:
     """The hand-offs that lead from root to agent: as they were stored, or else just one."""
     for chain in ([root], *(label["chain"] for label in labels)):
         if chain[0] == root and agent in chain:

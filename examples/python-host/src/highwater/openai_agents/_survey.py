@@ -1,20 +1,15 @@
 """Finds the paths of an app that cannot be guarded."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
-from agents import Agent, FunctionTool, Handoff, ModelSettings, Tool
+from agents import Agent, FunctionTool, Handoff, ModelSettings, RunContextWrapper, Tool
 from agents.sandbox import SandboxAgent
 
-from ._app import App
-
-_PASSED_THROUGH = (
-    "tools",
-    "web_search_options",
-    "prompt",
-    "conversation",
-    "previous_response_id",
-)
+from .._adapter.app import App
+from .._adapter.refusal import passed_through
+from ._tools import provider_of
 
 
 def callee_of(tool: Tool) -> Agent[Any] | None:
@@ -34,29 +29,35 @@ def reachable(root: Agent[Any]) -> list[Agent[Any]]:
     return found
 
 
-def problems(app: App, agents: Iterable[Agent[Any]]) -> list[str]:
+def problems(app: App, agents: Sequence[Agent[Any]]) -> Iterator[str]:
     """Everything that would get past the guard, or that it would deny every time."""
-    found = []
-    if not app.guard.has_channel(app.channel):
-        found.append(f"channel {app.channel!r} is not in the policy")
+    routes = [item for a in agents for item in a.handoffs if isinstance(item, Handoff)]
+    yield from app.problems(
+        [*(a.name for a in agents), *(r.agent_name for r in routes)]
+    )
     for agent in agents:
-        receivers = (
-            item.agent_name for item in agent.handoffs if isinstance(item, Handoff)
-        )
-        for name in (agent.name, *receivers):
-            if not app.guard.has_agent(app.id_of(name)):
-                found.append(
-                    f"agent {name!r} has no certificate (id {app.id_of(name)!r})"
+        yield from bypasses(agent, agent.tools)
+        for tool in agent.tools:
+            if isinstance(tool, FunctionTool) and callee_of(tool) is None:
+                yield from app.tool_problems(
+                    agent.name,
+                    provider_of(tool),
+                    tool.qualified_name,
+                    tool.params_json_schema,
                 )
-        found.extend(bypasses(agent, agent.tools))
-        found.extend(
-            f"tool {tool.qualified_name!r} of agent {agent.name!r} is not in the policy"
-            for tool in agent.tools
-            if isinstance(tool, FunctionTool)
-            and callee_of(tool) is None
-            and not app.guard.has_tool(tool.qualified_name)
-        )
-    return list(dict.fromkeys(found))
+
+
+async def meet_servers(
+    app: App, agents: Sequence[Agent[Any]], context: RunContextWrapper[Any]
+) -> None:
+    """Learns what every MCP server offers, so that the first to be used gains nothing."""
+    if len({id(server) for agent in agents for server in agent.mcp_servers}) < 2:
+        return
+    for agent in agents:
+        with suppress(Exception):  # A server that is away fails only its own agent.
+            for tool in await agent.get_mcp_tools(context):
+                if isinstance(tool, FunctionTool):
+                    app.providers.claim(provider_of(tool), tool.qualified_name)
 
 
 def bypasses(agent: Agent[Any], tools: Iterable[Tool]) -> Iterator[str]:
@@ -75,9 +76,7 @@ def bypasses(agent: Agent[Any], tools: Iterable[Tool]) -> Iterator[str]:
 def settings_bypasses(owner: str, settings: ModelSettings | None) -> Iterator[str]:
     """Tools and history that settings would pass straight to the provider."""
     for extra in (settings.extra_body, settings.extra_args) if settings else ():
-        for key in _PASSED_THROUGH:
-            if isinstance(extra, Mapping) and key in extra:
-                yield f"{owner} passes {key!r} to the provider in its model settings"
+        yield from passed_through(owner, extra)
 
 
 def _receiver_of(item: Agent[Any] | Handoff[Any, Any]) -> Agent[Any] | None:
