@@ -1,0 +1,431 @@
+"""The capability that asks the guard at each step of one agent's run."""
+
+import asyncio
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_ai import (
+    ApprovalRequired,
+    DeferredToolRequests,
+    ModelRequestNode,
+    RunContext,
+    ToolDefinition,
+    ToolDenied,
+)
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.messages import (
+    AgentStreamEvent,
+    ModelMessage,
+    ModelResponse,
+    NativeToolCallPart,
+    ToolCallPart,
+    ToolReturnPart,
+)
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.output import OutputContext
+from pydantic_graph import End
+
+from .. import Denied, Unguardable
+from .._adapter import arguments, stored
+from .._adapter.asking import ask
+from .._adapter.current import entered
+from .._adapter.frame import Frame
+from .._adapter.refusal import explain, passed_through
+from .._adapter.turn import Call
+from . import _history, _tools
+from ._history import Record
+
+_Values = dict[str, Any]
+_TOOL_SEARCH = "tool_search"  # It only picks among the app's own tools.
+_AT_THE_PROVIDER = (
+    "openai_native_tools",
+    "openai_conversation_id",
+    "openai_previous_response_id",
+    "xai_previous_response_id",
+    "google_cached_content",
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What one agent's run is given by the run above it."""
+
+    frame: Frame
+    user: str
+    delegates: _tools.Delegates
+    meet_servers: Callable[[RunContext[Any]], Awaitable[None]]
+    may_pause: bool = True
+    shown: frozenset[str] = frozenset()
+    """The tickets that a person was shown before this run."""
+
+
+scope_of_tool: ContextVar[Scope | None] = ContextVar("highwater_scope", default=None)
+_around_tool: ContextVar[AsyncExitStack] = ContextVar("highwater_around_tool")
+
+
+class Checks(AbstractCapability[Any]):
+    """Innermost, so that it sees requests and arguments last, and replies first."""
+
+    def __init__(
+        self, scope: Scope, name: str, history: Sequence[ModelMessage], *, resumed: bool
+    ) -> None:
+        self.scope = scope
+        self.released = False
+        self.copies: list[Callable[[], Sequence[ModelMessage]]] = []
+        """Lists of this run's messages that the framework keeps beside its own."""
+        self._frame = scope.frame
+        self._name = name
+        self._planned = resumed
+        self._planning = asyncio.Lock()
+        self._validated: dict[str, tuple[str, _Values]] = {}
+        self._guarded: set[str] = set()
+        self._streaming = not scope.frame.nested
+        self._record: Record | None = None
+        # By id, and held so that no id is used again.
+        self._counted = {id(r): r for r in map(_history.record_on, history)}
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    @property
+    def has_wrap_run_event_stream(self) -> bool:
+        """False, or the framework would stream every run."""
+        return False
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        frame = self._frame
+        frame.stop.check()
+        frame.stop.refuse(self._bypasses(ctx, request_context))
+        await self.scope.meet_servers(ctx)
+        await self._count([*ctx.messages, *request_context.messages])
+        self.stamp(ctx.messages)
+        self._planned, self._validated, self._guarded = False, {}, set()
+        self._streaming = request_context.streaming
+        if self._streaming and not frame.nested:
+            await frame.speak(stream=True)
+        return request_context
+
+    async def after_model_request(
+        self,
+        ctx: RunContext[Any],
+        *,
+        request_context: ModelRequestContext,
+        response: ModelResponse,
+    ) -> ModelResponse:
+        self._frame.abort(
+            f"the provider ran {call.tool_name!r} for agent {self._name!r}"
+            for call in response.parts
+            if isinstance(call, NativeToolCallPart) and call.tool_name != _TOOL_SEARCH
+        )
+        self.stamp([response])
+        return response
+
+    async def wrap_run_event_stream(
+        self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
+    ) -> AsyncIterable[AgentStreamEvent]:
+        """A denial ends the outermost run. A callee works on in silence."""
+        async for event in stream:
+            if not self._streaming or await self._frame.may_stream():
+                yield event
+            elif not self._frame.nested:
+                await self._frame.speak()
+
+    async def after_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: _Values,
+    ) -> _Values:
+        self._validated[call.tool_call_id] = call.tool_name, args
+        if tool_def.kind == "external":
+            try:
+                await self._clear(ctx, call.tool_call_id)
+            except (Denied, Unguardable) as denial:
+                raise ToolFailed(explain(denial)) from None
+        return args
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: _Values,
+        handler: Callable[[_Values], Awaitable[Any]],
+    ) -> Any:
+        self._frame.stop.check()
+        try:
+            if self._callee(ctx, call.tool_name) is None:
+                return await self._run_tool(lambda: handler(args))
+            await self._plan(ctx)
+            self._guarded.add(call.tool_call_id)
+            asked, _ = self._call(ctx, call.tool_call_id, call.tool_name, args)
+            return await self._delegate(asked, lambda: handler(args))
+        except (Denied, Unguardable) as denial:
+            self._guarded.add(call.tool_call_id)
+            return ToolDenied(explain(denial))
+        finally:
+            self._record = None
+
+    async def before_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: _Values,
+    ) -> _Values:
+        """The last hook before the tool, so `args` is what the tool gets."""
+        if self._callee(ctx, call.tool_name) is not None:
+            return args
+        frame = self._frame
+        asked, problems = self._call(ctx, call.tool_call_id, call.tool_name, args)
+        frame.app.refuse(problems)
+        await self._plan(ctx, asked)
+        self._guarded.add(call.tool_call_id)
+        with suppress(Denied):
+            await frame.turn.require(asked)
+        pending = frame.turn.pending(asked)
+        if pending and self.scope.may_pause:
+            frame.include(asked)
+            # The framework's approval alone lets nothing through.
+            was_shown = pending["ticket"] in self.scope.shown or not self.scope.shown
+            if not (ctx.tool_call_approved and was_shown):
+                raise ApprovalRequired
+        await _around_tool.get().enter_async_context(frame.turn.running(asked))
+        return args
+
+    async def wrap_output_process(
+        self,
+        ctx: RunContext[Any],
+        *,
+        output_context: OutputContext,
+        output: Any,
+        handler: Callable[[Any], Awaitable[Any]],
+    ) -> Any:
+        """An output function runs on what the model wrote, so it is judged as a tool."""
+        if not output_context.has_function:
+            return await handler(output)
+        frame, name = self._frame, output_context.function_name or "final_result"
+        if arguments.are_read(frame.app.guard, name):
+            frame.stop.refuse(
+                [
+                    f"the policy reads arguments of the output function {name!r}: make it a tool"
+                ]
+            )
+        try:
+            # Each turn's output is a call of its own.
+            async with frame.turn.running(Call(f"output-{ctx.run_step}", name, "{}")):
+                return await handler(output)
+        except Denied as denial:
+            frame.stop.set(denial)
+            raise
+        finally:
+            self._record = None
+
+    async def after_node_run(
+        self, ctx: RunContext[Any], *, node: Any, result: Any
+    ) -> Any:
+        if isinstance(result, ModelRequestNode):
+            await self._count_supplied(ctx, [result.request])
+            self.stamp([result.request])
+        elif isinstance(result, End):
+            await self._release(ctx, result.data.output)
+        return result
+
+    def stamp(self, messages: Sequence[ModelMessage]) -> None:
+        """Labels the messages that have no label yet."""
+        for message in messages:
+            if _history.record_on(message) is None:
+                if self._record is None:
+                    self._record = stored.write_own(
+                        self._frame.session, self.scope.user
+                    )
+                    self._counted[id(self._record)] = self._record
+                _history.stamp(message, self._record)
+
+    async def _run_tool(self, run: Callable[[], Awaitable[Any]]) -> Any:
+        async with AsyncExitStack() as around:
+            around.callback(_around_tool.reset, _around_tool.set(around))
+            around.callback(scope_of_tool.reset, scope_of_tool.set(self.scope))
+            around.enter_context(entered(self._frame))
+            return await run()
+
+    async def _delegate(self, call: Call, run: Callable[[], Awaitable[Any]]) -> Any:
+        async def act(callee: Frame) -> Any:
+            may_pause = self.scope.may_pause and not callee.isolated
+            token = scope_of_tool.set(
+                replace(self.scope, frame=callee, may_pause=may_pause)
+            )
+            try:
+                with entered(callee):
+                    return await run()
+            finally:
+                scope_of_tool.reset(token)
+
+        return await self._frame.delegate(call, act)
+
+    async def _plan(self, ctx: RunContext[Any], exact: Call | None = None) -> None:
+        """Judges the whole turn before the first of its calls runs."""
+        async with self._planning:
+            if self._planned:
+                return
+            self._planned, self._record = True, None
+            written = dict(self._validated)
+            parts = _history.last_calls(ctx.messages)
+            if any(part.tool_call_id in written for part in parts):
+                written = {**dict(self._validate(ctx, parts)), **written}
+            prepared = [self._call(ctx, key, *value) for key, value in written.items()]
+            calls = [call for call, problems in prepared if not problems]
+            # Which of several calls comes first is chance, so only a lone one is replaced.
+            is_lone = exact is not None and written.keys() == {exact.id}
+            await self._frame.plan([exact] if exact and is_lone else calls)
+
+    def _validate(
+        self, ctx: RunContext[Any], parts: Sequence[ToolCallPart]
+    ) -> Iterator[tuple[str, tuple[str, _Values]]]:
+        """The calls that the framework validates only after their siblings have run."""
+        for part in parts:
+            tool = _offered(ctx).get(part.tool_name)
+            if (
+                tool
+                and tool.tool_def.kind != "output"
+                and part.tool_call_id not in self._validated
+            ):
+                with suppress(
+                    Exception
+                ):  # The framework fails alike, and tells the model.
+                    values = tool.args_validator.validate_json(
+                        part.args_as_json_str(), context=ctx.validation_context
+                    )
+                    yield part.tool_call_id, (part.tool_name, values)
+
+    def _callee(self, ctx: RunContext[Any], name: str) -> str | None:
+        agent = _tools.callee_of(_offered(ctx)[name], self.scope.delegates)
+        return None if agent is None else self._frame.app.id_of(str(agent.name))
+
+    def _call(
+        self, ctx: RunContext[Any], call_id: str, name: str, values: _Values
+    ) -> tuple[Call, list[str]]:
+        if (callee := self._callee(ctx, name)) is not None:
+            # As first validated, so that a hook's change cannot invoke the callee twice.
+            task = arguments.to_json(self._validated.get(call_id, (name, values))[1])
+            return Call(call_id, callee, task, "agent"), []
+        return _tools.call_of(
+            self._frame.app, _offered(ctx)[name], call_id, name, values
+        )
+
+    async def _clear(self, ctx: RunContext[Any], call_id: str) -> None:
+        """Raises unless a call may be answered by something other than its tool."""
+        await self._plan(ctx)
+        self._guarded.add(call_id)
+        self._record = None
+        call, problems = self._call(ctx, call_id, *self._validated[call_id])
+        if call.kind == "agent":
+            problems.append(f"the answer of agent {call.target!r} came from elsewhere")
+        self._frame.app.refuse(problems)
+        async with self._frame.turn.running(call):
+            pass
+
+    async def _count_supplied(
+        self,
+        ctx: RunContext[Any],
+        messages: Sequence[ModelMessage],
+        deferred: Sequence[str] = (),
+    ) -> None:
+        """Judges the calls that a hook answered, as a cache does, or sent elsewhere."""
+        parts = (part for message in messages for part in message.parts)
+        ids = [
+            p.tool_call_id
+            for p in parts
+            if isinstance(p, ToolReturnPart) and p.outcome == "success"
+        ]
+        try:
+            for call_id in (*ids, *deferred):
+                if call_id in self._validated and call_id not in self._guarded:
+                    await self._clear(ctx, call_id)
+        except (Denied, Unguardable) as denial:
+            self._frame.stop.set(denial)
+            raise
+
+    async def _count(self, messages: Sequence[ModelMessage]) -> None:
+        """Takes the labels of messages that a hook or tool brought into the run."""
+        records = map(_history.record_on, messages)
+        new = {id(r): r for r in records if r and id(r) not in self._counted}
+        if not new:
+            return
+        try:
+            await take(self.scope, [stored.read(record) for record in new.values()])
+        except Denied as denial:
+            self._frame.stop.set(denial)
+            raise
+        self._counted |= new
+        self._record = None
+
+    async def _release(self, ctx: RunContext[Any], output: Any) -> None:
+        """Labels the last messages, and clears the outermost run's output for the channel."""
+        frame = self._frame
+        paused = isinstance(output, DeferredToolRequests)
+        sent = [call.tool_call_id for call in output.calls] if paused else []
+        await self._count_supplied(ctx, ctx.messages[-1:], sent)
+        for messages in (ctx.messages, *(copy() for copy in self.copies)):
+            self.stamp(messages)
+        if paused:
+            await self._plan(ctx)
+            waiting = (call.tool_call_id for call in output.approvals)
+            pause = {
+                **stored.write_own(frame.session, self.scope.user),
+                "turn": frame.record(),
+                "pending": [
+                    {**call, "waits": call_id}
+                    for call_id in waiting
+                    for call in frame.waiting_on(call_id)
+                ],
+            }
+            _history.stamp(ctx.messages[-1], pause)
+        frame.stop.check()
+        if not frame.nested:
+            await frame.speak()
+            self.released = True
+
+    def _bypasses(
+        self, ctx: RunContext[Any], request: ModelRequestContext
+    ) -> Iterator[str]:
+        owner = f"agent {self._name!r}"
+        for tool in request.model_request_parameters.native_tools:
+            if tool.kind != _TOOL_SEARCH:
+                yield f"{owner} has the native tool {tool.kind!r}; use a function tool"
+        settings: dict[str, Any] = {
+            **(request.model.settings or {}),
+            **(request.model_settings or {}),
+        }
+        yield from passed_through(owner, settings.get("extra_body"))
+        for key in _AT_THE_PROVIDER:
+            # 'auto' follows a response in the history, whose label covers it.
+            if settings.get(key) and (key, settings[key]) != (
+                "openai_previous_response_id",
+                "auto",
+            ):
+                yield f"{owner} sets {key!r}, which brings tools or history that no label covers"
+        if ctx.in_durable_context:
+            yield f"{owner} runs under durable execution, whose steps leave this process"
+
+
+async def take(scope: Scope, history: Sequence[stored.Stored]) -> None:
+    """Has a session that is already open read history. Raises Denied if it may not."""
+    if stored.other_user(history, scope.user) is not None:
+        scope.frame.stop.refuse(["a message in the history is another user's"])
+    if history:
+        await ask(scope.frame.session).observe(scope.frame.join(history), withhold=True)
+
+
+def _offered(ctx: RunContext[Any]) -> dict[str, Any]:
+    return (ctx.tool_manager and ctx.tool_manager.tools) or {}

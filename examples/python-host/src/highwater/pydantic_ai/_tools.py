@@ -1,0 +1,112 @@
+"""Who provides each tool, and what it gets."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from pydantic_ai import Agent, FunctionToolset
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+
+from .._adapter import arguments
+from .._adapter.app import App
+from .._adapter.providers import APP, Provider
+from .._adapter.turn import Call
+
+Delegates = Mapping[Callable[..., Any], Agent[Any, Any]]
+
+
+def callee_of(tool: ToolsetTool[Any], delegates: Delegates) -> Agent[Any, Any] | None:
+    """The agent that a tool runs. It is known by its function, which no server can imitate."""
+    signature = _signature_of(tool)
+    return next(
+        (
+            agent
+            for f, agent in delegates.items()
+            if signature and f == signature.function
+        ),
+        None,
+    )
+
+
+def call_of(
+    app: App, tool: ToolsetTool[Any], call_id: str, name: str, values: dict[str, Any]
+) -> tuple[Call, list[str]]:
+    """A call with validated values as the guard judges it, and why it cannot be, if so."""
+    provider, schema = provider_of(tool), tool.tool_def.parameters_json_schema
+    entry = app.providers.entry(provider, name)
+    problems = app.providers.claim(provider, name)
+    signature = _signature_of(tool)
+    if not arguments.are_read(app.guard, entry):
+        return Call(
+            call_id, entry, arguments.to_json(_spread(signature, values))
+        ), problems
+    if signature is not None and signature.validator.title != "any":
+        # A `prepare` function may hide from the model what the function still gets.
+        schema = signature.json_schema
+        text = arguments.to_json(_spread(signature, values), schema)
+    else:
+        text, unread = arguments.by_schema(entry, arguments.to_json(values), schema)
+        problems += unread
+    problems += arguments.missing_paths(app.guard, entry, schema)
+    return Call(call_id, entry, text), problems
+
+
+def provider_of(tool: ToolsetTool[Any]) -> Provider:
+    if _signature_of(tool) is not None:
+        return APP
+    return _provider(next(iter(leaves(_source_of(tool).toolset)), tool.toolset))
+
+
+def leaves(toolset: AbstractToolset[Any]) -> list[AbstractToolset[Any]]:
+    found: list[AbstractToolset[Any]] = []
+    toolset.apply(found.append)
+    return found
+
+
+def problems(app: App, agent: Agent[Any, Any], delegates: Delegates) -> Iterator[str]:
+    """What is wrong with the function tools whose names are known before a run."""
+    for toolset in agent.toolsets:
+        for name, tool in (
+            toolset.tools.items() if isinstance(toolset, FunctionToolset) else ()
+        ):
+            if tool.prepare is None and not any(f == tool.function for f in delegates):
+                schema = tool.function_schema.json_schema
+                yield from app.tool_problems(str(agent.name), APP, name, schema)
+
+
+def servers(agent: Agent[Any, Any]) -> list[AbstractToolset[Any]]:
+    """The agent's toolsets that hold more than the app's own functions."""
+    return [
+        toolset
+        for toolset in agent.toolsets
+        if not all(isinstance(leaf, FunctionToolset) for leaf in leaves(toolset))
+    ]
+
+
+def _provider(toolset: AbstractToolset[Any]) -> Provider:
+    """Servers that were given no id may share a name, so their address tells them apart."""
+    transport = getattr(getattr(toolset, "client", None), "transport", None)
+    address = [getattr(transport, key, None) for key in ("command", "args", "url")]
+    return Provider(toolset.id or type(toolset).__name__, repr(address))
+
+
+def _source_of(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
+    """The tool as its own toolset made it."""
+    while (inner := getattr(tool, "source_tool", None)) is not None:
+        tool = inner
+    return tool
+
+
+def _signature_of(tool: ToolsetTool[Any]) -> Any:
+    """The `Tool.function_schema` behind a function tool, or else None."""
+    owner = getattr(getattr(_source_of(tool), "call_func", None), "__self__", None)
+    return owner if hasattr(owner, "single_arg_name") else None
+
+
+def _spread(signature: Any, values: dict[str, Any]) -> object:
+    """A lone parameter that is a model has its fields at the top, as the schema has."""
+    if signature is None:
+        return values
+    if signature.single_arg_name in values:
+        return values[signature.single_arg_name]
+    aliases = signature.parameter_names.items()
+    return values | {alias: values[name] for alias, name in aliases if name in values}
