@@ -1,0 +1,38 @@
+"""A hand-written loop, as in a framework that has no adapter."""
+
+from highwater.adapters import GuardedApp
+
+from .stage import CALLEES
+
+LACKS = {"turns", "pause", "hosted"}
+
+
+def converse(stage, name, tools):
+    results = {}
+    while "calls" in (turn := stage.turn(name, results)):
+        for call_id, tool, arguments in turn["calls"]:
+            results[call_id] = tools[tool](**arguments)
+    return turn["chunks"]
+
+
+async def play(stage):
+    if stage.guard is None:
+        return stage.finish({"said": converse(stage, "lead", {})})
+    app = GuardedApp(stage.guard, "lead", **stage.app)
+    tools = {tool.__name__: app.tool()(tool) for tool in stage.tools}
+    for name in CALLEES["lead"]:
+        tools[name] = app.delegation(name)(
+            lambda name=name: "".join(converse(stage, name, tools))
+        )
+    with app.run(
+        user=stage.user,
+        conversation=stage.conversation,
+        history=stage.saved is not None,
+        label=(stage.saved or {}).get("label"),
+        **stage.options,
+    ) as run:
+        for _ in converse(stage, "lead", tools):
+            if stage.stream:
+                run.output()
+                stage.chunks += 1
+    stage.finish({"label": run.label}, run.label, run.pending)
