@@ -1,0 +1,184 @@
+// Package sqlstore is the store on the tables that the hosts of every language
+// share. docs/deployment.md describes them.
+package sqlstore
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"highwater.example/highwater/host"
+	"highwater.example/highwater/policy"
+)
+
+const (
+	schemaVersion = 1
+	columns       = "id, owner, generation, version, label, updated_at"
+	// sweepEvery is also how long a claim outlasts its end, since another worker's clock may be behind.
+	sweepEvery = time.Minute
+)
+
+// Schema returns the statements that make the tables, given the database's type for a byte string.
+func Schema(byteType string) string {
+	return fmt.Sprintf(`
+		CREATE TABLE highwater_schema (version integer NOT NULL);
+		CREATE TABLE highwater_conversations (id %[1]s PRIMARY KEY, owner %[1]s NOT NULL,
+			generation bigint NOT NULL, version bigint NOT NULL, label text NOT NULL, updated_at bigint NOT NULL);
+		CREATE TABLE highwater_claims (id text PRIMARY KEY, until bigint);
+		CREATE INDEX highwater_claims_until ON highwater_claims (until);
+		INSERT INTO highwater_schema (version) VALUES (%d);`, byteType, schemaVersion)
+}
+
+// Rows is the result of a statement.
+type Rows interface {
+	Next() bool
+	Scan(into ...any) error
+}
+
+// Query runs one statement, whose values are $1, $2 and so on, and gives read its
+// rows. If it runs the statement again after a failure, it calls read again.
+type Query func(ctx context.Context, read func(Rows) error, statement string, values ...any) error
+
+// Store is a [host.Store].
+type Store struct {
+	query   Query
+	sweptAt atomic.Int64
+}
+
+// New refuses tables that this release does not know.
+func New(ctx context.Context, query Query) (*Store, error) {
+	var version int
+	err := query(ctx, func(rows Rows) error {
+		if rows.Next() {
+			return rows.Scan(&version)
+		}
+		return nil
+	}, "SELECT version FROM highwater_schema")
+	if err == nil && version != schemaVersion {
+		err = fmt.Errorf("its schema has version %d, but this release knows only version %d", version, schemaVersion)
+	}
+	return &Store{query: query}, err
+}
+
+// Load is [host.Store.Load].
+func (s *Store) Load(ctx context.Context, id string) (*host.Stored, error) {
+	return s.row(ctx, "SELECT "+columns+" FROM highwater_conversations WHERE id = $1", []byte(id))
+}
+
+// Join is [host.Store.Join]. It is one statement, unless another worker has written since the row was seen.
+func (s *Store) Join(ctx context.Context, seen host.Stored, label policy.Label, join func(a, b policy.Label) (policy.Label, error)) (*host.Stored, error) {
+	if seen.Generation == 0 {
+		return s.row(ctx, "INSERT INTO highwater_conversations ("+columns+") VALUES ($1, $2, $3, 1, $4, $5) ON CONFLICT DO NOTHING RETURNING "+columns,
+			[]byte(seen.ID), []byte(seen.User), newGeneration(), text(label), now())
+	}
+	for row := &seen; row != nil && row.Generation == seen.Generation; {
+		joined, err := join(row.Label, label)
+		if err != nil {
+			return nil, err
+		}
+		row, err = s.row(ctx, "UPDATE highwater_conversations SET label = $1, updated_at = $2, version = version + 1 "+
+			"WHERE id = $3 AND generation = $4 AND version = $5 RETURNING "+columns, text(joined), now(), []byte(seen.ID), row.Generation, row.Version)
+		if row != nil || err != nil {
+			return row, err
+		}
+		if row, err = s.Load(ctx, seen.ID); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// Reset is [host.Store.Reset].
+func (s *Store) Reset(ctx context.Context, id, user string) (*host.Stored, error) {
+	return s.row(ctx, "UPDATE highwater_conversations SET label = $1, updated_at = $2, generation = $3, version = version + 1 "+
+		"WHERE id = $4 AND owner = $5 RETURNING "+columns, text(policy.Label{Level: policy.Public}), now(), newGeneration(), []byte(id), []byte(user))
+}
+
+// Claim is [host.Store.Claim].
+func (s *Store) Claim(ctx context.Context, id string, until time.Time) (first bool, err error) {
+	if at, last := now(), s.sweptAt.Load(); max(at-last, last-at) >= sweepEvery.Milliseconds() && s.sweptAt.CompareAndSwap(last, at) {
+		if err := s.run(ctx, "DELETE FROM highwater_claims WHERE until < $1", at-sweepEvery.Milliseconds()); err != nil {
+			return false, err
+		}
+	}
+	var end any
+	if !until.IsZero() {
+		end = until.UnixMilli()
+	}
+	err = s.query(ctx, func(rows Rows) error {
+		for first = false; rows.Next(); {
+			first = true
+		}
+		return nil
+	}, "INSERT INTO highwater_claims (id, until) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id", id, end)
+	return first && err == nil, err
+}
+
+// List is [host.Store.List].
+func (s *Store) List(ctx context.Context) ([]host.Stored, error) {
+	return s.rows(ctx, "SELECT "+columns+" FROM highwater_conversations ORDER BY id")
+}
+
+// Forget is [host.Store.Forget].
+func (s *Store) Forget(ctx context.Context, id string) error {
+	return s.run(ctx, "DELETE FROM highwater_conversations WHERE id = $1", []byte(id))
+}
+
+func (s *Store) run(ctx context.Context, statement string, values ...any) error {
+	_, err := s.rows(ctx, statement, values...)
+	return err
+}
+
+func (s *Store) row(ctx context.Context, statement string, values ...any) (*host.Stored, error) {
+	rows, err := s.rows(ctx, statement, values...)
+	if len(rows) == 0 || err != nil {
+		return nil, err
+	}
+	return &rows[0], nil
+}
+
+// rows reads to the end, which is where SQLite commits.
+func (s *Store) rows(ctx context.Context, statement string, values ...any) (all []host.Stored, err error) {
+	err = s.query(ctx, func(rows Rows) error {
+		for all = nil; rows.Next(); {
+			var row host.Stored
+			var id, user, label []byte
+			var updatedAt int64
+			if err := rows.Scan(&id, &user, &row.Generation, &row.Version, &label, &updatedAt); err != nil {
+				return err
+			}
+			if err := readLabel(label, &row.Label); err != nil {
+				return fmt.Errorf("a stored label cannot be read: %w", err)
+			}
+			row.ID, row.User, row.UpdatedAt = string(id), string(user), time.UnixMilli(updatedAt)
+			all = append(all, row)
+		}
+		return nil
+	}, statement, values...)
+	return all, err
+}
+
+// readLabel refuses a part that it does not know, since to drop one would lower the label.
+func readLabel(text []byte, label *policy.Label) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(label); err != nil || label.Level != 0 {
+		return err
+	}
+	return errors.New("it has no level")
+}
+
+func text(label policy.Label) string {
+	text, _ := json.Marshal(label) // never fails
+	return string(text)
+}
+
+func now() int64 { return time.Now().UnixMilli() }
+
+// newGeneration fits a JavaScript number.
+func newGeneration() int64 { return 1 + rand.Int64N(1<<53-1) }
