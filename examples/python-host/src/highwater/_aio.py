@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from ._gate import Gate
+from ._gate import Access, Gate
 from ._guard import Guard
 from ._label import Label
 from ._level import Level
@@ -113,17 +113,18 @@ class AsyncGuard(_Async[Guard]):
         *,
         label: Label | None = None,
         older_taint: Level | str | None = None,
+        history: str | None = None,
+        access: Access = "write",
     ) -> IncomingCall:
         """`Guard.accept`."""
         guard, gate = self._subject, self._gate
         ask = guard._acceptance(
-            agent, envelope, payload, task, taint, label, older_taint
+            agent, envelope, payload, task, taint, label, older_taint, history, access
         )
-        response, conversation = await run(gate, ask)
-        if "retry_at" in response:
-            await asyncio.sleep(guard._seconds_until(response["retry_at"]))
-            response, conversation = await run(gate, ask)
-        return guard._incoming(agent, response, conversation)
+        if isinstance(outcome := await run(gate, ask), dict) and "retry_at" in outcome:
+            await asyncio.sleep(guard._seconds_until(outcome["retry_at"]))
+            outcome = await run(gate, ask)
+        return guard._incoming(outcome)
 
     async def reload(self) -> None:
         """`Guard.reload`."""

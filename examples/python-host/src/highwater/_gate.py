@@ -6,7 +6,7 @@ import heapq
 import os
 from collections.abc import Callable, Iterable
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from msgpack import packb, unpackb
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._store import StoredConversation
 
 A = TypeVar("A")
+Access = Literal["create", "write", "read"]
 
 # A full guard closes this share of its conversations at once, up to a most, which
 # spreads the cost of finding them.
@@ -39,19 +40,28 @@ class ListedConversation(NamedTuple):
     live: bool = False
 
 
+class History(NamedTuple):
+    """The stored row that a call from another host continues."""
+
+    id: str
+    access: Access
+
+
 class Conversation:
     """What the host knows of one tree of sessions. A reset begins another.
 
-    A call from another host has no `id` or `user`.
+    A call from another host has no `id` or `user`, unless it is bound to a history.
     """
 
-    __slots__ = ("evicted", "id", "live", "pending", "root", "row", "stale", "stored", "used", "user")  # fmt: skip
+    __slots__ = ("evicted", "id", "key", "live", "pending", "reads_only", "root", "row", "stale", "stored", "used", "user")  # fmt: skip
 
     def __init__(self, root: int, id: str, user: str, now: int) -> None:
         self.root, self.id, self.user, self.used = root, id, user, now
+        self.key = id or root
         self.live = True
         self.evicted: Message | None = None  # The answer to the host's own `close`.
         # The rest is for a store.
+        self.reads_only = False
         self.stale = False  # Another worker has reset or forgotten it.
         self.row: StoredConversation | None = None  # The last that it took in.
         self.stored: Label | None = None  # The last label that the store covers.
@@ -72,6 +82,7 @@ class Gate:
         """What `lookup` said of listed tools. A new policy gets a new map."""
         self._held: dict[str | int, Conversation] = {}
         self._evicted: dict[str, bytes] = {}  # Each one's user and label, packed.
+        self._histories: list[Gate] = []
         self._claims: dict[str, object] = {}
 
     def ask(
@@ -125,8 +136,21 @@ class Gate:
             return self.open(request | own)
         return self._rooted(request, response)
 
-    def accept(self, request: Message) -> tuple[Message, Conversation]:
-        return self._rooted(request, self._in_turn("", self._accept, request, None))
+    def accept(
+        self, request: Message, history: History | None
+    ) -> tuple[Message, Conversation]:
+        id = history.id if history else ""
+        return self._rooted(request, self._in_turn(id, self._accept, request, history))
+
+    def for_histories(self) -> Gate:
+        """The gate of the calls that are bound to a history."""
+        if not self._histories:
+            from ._store.memory import HistoryGate
+
+            self._histories.append(HistoryGate(self))
+        return self._histories[
+            0
+        ]  # Of two that threads made at once, all use the first.
 
     def reset(
         self, conversation: Conversation, agent: str, request: Message
@@ -167,7 +191,7 @@ class Gate:
     def ended(self, conversation: Conversation) -> None:
         """Notes that the module has ended the conversation's tree."""
         conversation.live = False
-        key = conversation.id or conversation.root
+        key = conversation.key
         if not conversation.pending and self._held.get(key) is conversation:
             self._held.pop(key, None)
 
@@ -243,7 +267,7 @@ class Gate:
             request["observe_only"] = True
         return self._hold(response, id, user, sent)
 
-    def _accept(self, request: Message, _: None) -> Message:
+    def _accept(self, request: Message, _: History | None) -> Message:
         response = self._with_room(request, self.core.ask(request), None)
         return self._hold(response, "", "", request) if response["allow"] else response
 

@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, get_args
 
 from ._calls import digest
 from ._core import Core
 from ._errors import HOST_FAILURES, Message, allowed, denial
-from ._gate import Conversation, Gate, ListedConversation
+from ._gate import Access, Gate, History, ListedConversation
 from ._label import TOP, Label, label_in
 from ._level import Level
 from ._monitor import Decision, logger
@@ -275,19 +275,26 @@ class Guard:
         *,
         label: Label | None = None,
         older_taint: Level | str | None = None,
+        history: str | None = None,
+        access: Access = "write",
     ) -> IncomingCall:
         """Asks to serve a call from another host. If denied, return `Denied.receipt`.
 
         Sleeps, for at most the allowed skew, if the caller's clock is ahead.
+
+        Args:
+            history: The id of what the agent keeps between calls. Its label is kept like
+                a conversation's, and joins this call's.
+            access: `create` makes the history's label if there is none, `write` only
+                raises one that is there, and `read` never changes it.
         """
         ask = self._acceptance(
-            agent, envelope, payload, task, taint, label, older_taint
+            agent, envelope, payload, task, taint, label, older_taint, history, access
         )
-        response, conversation = ask()
-        if "retry_at" in response:
-            time.sleep(self._seconds_until(response["retry_at"]))
-            response, conversation = ask()
-        return self._incoming(agent, response, conversation)
+        if isinstance(outcome := ask(), dict) and "retry_at" in outcome:
+            time.sleep(self._seconds_until(outcome["retry_at"]))
+            outcome = ask()
+        return self._incoming(outcome)
 
     async def accept_async(
         self,
@@ -400,7 +407,13 @@ class Guard:
         taint: Level | str | None,
         label: Label | None,
         older_taint: Level | str | None,
-    ) -> Callable[[], tuple[Message, Conversation]]:
+        history: str | None,
+        access: Access,
+    ) -> Callable[[], Message | IncomingCall]:
+        """What asks once, and gives the call or the denial."""
+        if access not in get_args(Access):
+            raise ValueError("access must be create, write or read")
+        gate = self._gate.for_histories() if history else self._gate
         request = {
             "op": "accept",
             "agent": agent,
@@ -410,18 +423,23 @@ class Guard:
             "task": self._gate.task(task),
             **optional(label, taint=taint, older_taint=older_taint),
         }
-        return partial(self._gate.accept, request)
+
+        def ask() -> Message | IncomingCall:
+            bound = History(history, access) if history else None
+            response, call = gate.accept(dict(request), bound)
+            if not response["allow"]:
+                return response
+            return IncomingCall(Session(gate, self._key, call, call.root, agent))
+
+        return ask
 
     def _seconds_until(self, milliseconds: int) -> float:
         return max((milliseconds + 1) / 1000 - self._core.clock(), 0)
 
-    def _incoming(
-        self, agent: str, response: Message, conversation: Conversation
-    ) -> IncomingCall:
-        if not response["allow"]:
-            raise self._key.refusal(response)
-        root = Session(self._gate, self._key, conversation, response["session"], agent)
-        return IncomingCall(root)
+    def _incoming(self, outcome: Message | IncomingCall) -> IncomingCall:
+        if isinstance(outcome, dict):
+            raise self._key.refusal(outcome)
+        return outcome
 
 
 def _opening(

@@ -130,6 +130,8 @@ class IncomingCall(_Call):
     def __init__(self, session: Session) -> None:
         super().__init__(session, session._handle)
         self.session = session
+        self.has_history = bool(session._conversation.id)
+        """Whether the `history` that was given to `accept` has a label."""
 
     @property
     def aio(self) -> AsyncIncomingCall:

@@ -170,6 +170,7 @@ class Session:
         recipients: Iterable[str] = (),
         *,
         message: str | bytes | None = None,
+        call_id: str | None = None,
         approved: Approval | None = None,
         stream: bool = False,
     ) -> None:
@@ -178,6 +179,7 @@ class Session:
         Args:
             message: What would be sent, so that a person can approve it. Only its
                 digest reaches the module.
+            call_id: The framework's id for the message, for the log and the ticket.
             approved: A person's approval of this message.
             stream: This is a chunk: log it only if it is judged unlike the last.
         """
@@ -193,6 +195,8 @@ class Session:
             if isinstance(message, str):
                 message = message.encode(errors="surrogatepass")
             request["digest"] = digest(message)
+        if call_id:
+            request["call_id"] = call_id
         if approved:
             request["approved"] = approved
             allowed(self._gate.ask_approved(self._conversation, self._agent, request))

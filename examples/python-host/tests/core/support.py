@@ -2,6 +2,7 @@ import contextlib
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -47,3 +48,11 @@ def run(*command, **options):
 
 def python(script, *arguments, **options):
     return run(sys.executable, "-c", script, *arguments, **options)
+
+
+def until(condition):
+    """Waits for another thread or process."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

@@ -10,21 +10,13 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from highwater import Guard, LoadError, load_key, public_key
+from highwater import Guard, LoadError, ToolCall, load_key, public_key
 
-from .support import REPOSITORY, denied, python, records, run, start, wreck
-
-
-@pytest.fixture(scope="module")
-def cli(tmp_path_factory):
-    if not shutil.which("go"):
-        pytest.skip("needs Go")
-    binary = tmp_path_factory.mktemp("cli") / "highwater"
-    run("go", "build", "-o", binary, "./cmd/highwater", cwd=REPOSITORY)
-    return binary
+from .support import denied, python, records, run, start, wreck
 
 
 @pytest.fixture
@@ -261,25 +253,113 @@ def test_a_killed_writer_loses_no_answered_decision(cli, make_project, log):
 
 
 FULL_DISK = """
-import os, resource, sys
+import glob, os, resource, sys
 from highwater import Denied, Guard
 
-guard = Guard.load(sys.argv[1], audit_dir=sys.argv[2])
+guard = Guard.load(sys.argv[1], audit_dir=sys.argv[2], audit_segment_bytes=int(sys.argv[3]))
 sales = guard.open("sales", user="dana", conversation="c1")
-size = os.path.getsize(sys.argv[2] + "/audit-0000000000000001.jsonl")
+size = os.path.getsize(max(glob.glob(sys.argv[2] + "/audit-*")))
 before = resource.getrlimit(resource.RLIMIT_FSIZE)
-for limit in (size + 50, before[1]), before:
-    resource.setrlimit(resource.RLIMIT_FSIZE, limit)
-    try:
-        sales.tool("wiki")
-    except Denied as denied:
-        print(denied.code)
+
+def play(*steps):
+    for step, argument in steps:
+        try:
+            step(argument)
+            print("ok")
+        except Denied as denied:
+            print(denied.code)
+
+guard._core.log.full = sys.argv[3] == "1"  # Then it is the new segment that has no room.
+resource.setrlimit(resource.RLIMIT_FSIZE, (50 if guard._core.log.full else size + 50, before[1]))
+play((sales.tool, "payroll"), (sales.observe, "INTERNAL"), (sales.reset, "dana"))
+resource.setrlimit(resource.RLIMIT_FSIZE, before)
+play((sales.output, "team"), (sales.output, "blog"))
 """
 
 
-def test_a_full_disk_denies_until_the_log_is_opened_again(make_project, log):
-    assert python(FULL_DISK, make_project(), log).split() == ["audit_failed"] * 2
-    assert not last_segment(log).read_bytes().endswith(b"\n")
-    Guard(audit_dir=log).close()
-    opened, reopened = records(log)[-2:]
-    assert (opened["request"]["op"], reopened["prev"]) == ("open", opened["hash"])
+@pytest.mark.parametrize("segment_bytes", [1, 1 << 20])
+def test_a_full_disk_denies_until_it_is_freed(cli, make_project, log, segment_bytes):
+    codes = python(FULL_DISK, make_project(), log, segment_bytes).split()
+    assert codes == [*["audit_failed"] * 3, "ok", "write_down"]
+    decisions = [r for r in records(log) if r["type"] == "decision"]
+    assert [(r["request"]["op"], r["response"]["code"]) for r in decisions[-4:]] == [
+        ("tool", "audit_failed"),
+        ("observe", "ok"),
+        ("output", "ok"),
+        ("output", "write_down"),
+    ]
+    assert checkpoint(log)["closed"] is True
+    run(cli, "audit", "verify", log)
+    run(cli, "audit", "replay", log)
+
+
+def test_a_failed_sync_is_for_good_and_close_says_so(
+    make_guard, log, monkeypatch, caplog
+):
+    guard = make_guard(audit_dir=log, audit_fsync=True)
+    sales = start(guard)
+    with monkeypatch.context() as patch, denied("audit_failed"):
+        patch.setattr(os, "fsync", lambda _: os.close(-1))
+        sales.tool("wiki")
+    with denied("audit_failed"):
+        sales.tool("wiki")
+    guard.close()
+    assert "not sealed" in caplog.messages[-1]
+
+
+def test_workers_take_and_take_over_folders_of_a_parent(make_guard, log):
+    first, _ = (make_guard(audit_parent=log) for _ in range(2))
+    first.close()
+    (log / "python-1" / ".checkpoint.json.0123.tmp").touch()  # As after a kill.
+    start(make_guard(audit_parent=log))
+    assert sorted(path.name for path in log.iterdir()) == ["python-1", "python-2"]
+    assert records(log / "python-1")[-1]["request"]["op"] == "open"
+    assert not (log / "python-1" / ".checkpoint.json.0123.tmp").exists()
+
+
+def test_a_stream_logs_its_first_allow_and_each_change(cli, make_guard, log):
+    with make_guard(audit_dir=log) as guard:
+        sales = start(guard)
+        analyst = sales.invoke("analyst")
+        before = len(records(log))
+        for word in range(250):
+            if word == 100:
+                analyst.tool("wiki")
+            analyst.message(sales, stream=True)
+            sales.output("team", stream=True)
+        with denied("write_down"):
+            sales.output("blog", stream=True)
+    logged = [r["request"]["op"] for r in records(log)[before:]]
+    assert logged == ["message", "output", "tool", "message", "output", "output"]
+    run(cli, "audit", "replay", log)
+
+
+def test_the_log_never_has_whole_arguments(cli, make_guard, log):
+    arguments = {"to": "cfo@acme.example", "body": "secret"}
+    with make_guard(audit_dir=log) as guard:
+        sales = start(guard)
+        sales.tool("send_email", arguments=arguments, call_id="call-1")
+        sales.calls(
+            [ToolCall(name, arguments=arguments) for name in ("wiki", "x" * 2000)]
+        )
+        with denied("bad_request"):
+            sales.tool("wiki", [7], arguments=arguments)
+        with denied("bad_arguments"):
+            sales.tool("send_email", arguments="secret")
+        sales.close()
+        with denied("unknown_session"):
+            sales.tool("wiki", arguments=arguments)
+    text = last_segment(log).read_text()
+    assert "secret" not in text
+    assert "call-1" in text and "cfo@acme.example" in text
+    run(cli, "audit", "replay", log)
+
+
+def test_a_log_of_the_first_release_goes_on(cli, make_guard, log):
+    shutil.copytree(Path(__file__).parent / "testdata" / "log-0.1.0", log)
+    log.chmod(0o700)
+    key = Ed25519PrivateKey.from_private_bytes(bytes(32))
+    with make_guard(audit_dir=log, audit_key=key) as guard:
+        start(guard).tool("wiki")
+    assert {record["v"] for record in records(log)} == {1, 2}
+    run(cli, "audit", "verify", log)

@@ -147,6 +147,13 @@ def test_a_stray_space_does_not_spare_a_revoked_agent(project):
         start(Guard.load(project))
 
 
+def test_a_value_that_cannot_be_sent_is_named(guard, certify):
+    with denied("bad_request") as caught:
+        guard.register(certify("sales") | {"created_at": date(2001, 2, 3)})
+    assert caught.value.field == "certificate.created_at"
+    assert "certificate.created_at holds a date" in caught.value.reason
+
+
 def test_signing_takes_dates_and_refuses_misspellings(guard, certify, owner_key):
     draft = certify("sales") | {"agent_id": "né", "created_at": date(2001, 2, 3)}
     signed = sign_certificate(draft, owner_key)

@@ -6,14 +6,15 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from .._core import Core
 from .._errors import Halt, LoadError, Message, passes
-from .._gate import Conversation, Gate, ListedConversation
+from .._gate import Conversation, Gate, History, ListedConversation
 from .._label import Label, label_in
+from .._level import Level
 from . import Store, StoredConversation
 from .sql import TIMEOUT_SECONDS, Database, SqlStore
 
@@ -73,6 +74,9 @@ class StoreGate(Gate):
             response = self._halted(request, halt, conversation, agent)
         return self.answer(request, response, conversation, agent)
 
+    def for_histories(self) -> Gate:
+        return self
+
     def evict_idle(self, seconds: float) -> None:
         super().evict_idle(seconds)
         self._write_all()
@@ -114,7 +118,7 @@ class StoreGate(Gate):
     def _open(self, request: Message, bare: bool) -> Message:
         id = request["conversation"]
         while True:
-            row = self._load(id) if _is_text(id) else None
+            row = self._load(id, self._held.get(id)) if _is_text(id) else None
             response = self._open_with(row, request, bare)
             if not (conversation := response.get("opened")):
                 return response
@@ -128,24 +132,70 @@ class StoreGate(Gate):
             if not conversation.stale:  # Else another worker has just made or reset it.
                 return response
 
-    def _accept(self, request: Message, _: None) -> Message:
+    def _accept(self, request: Message, history: History | None) -> Message:
+        owner = f"remote:{request['agent']}"
+        row = self._kept(history.id) if history and _is_text(history.id) else None
+        if row and row.user == owner:
+            given = request.get("label")
+            label = self.join(row.label, Label(**given)) if given else row.label
+            request["label"] = label.to_json()
+        response = self._admit(request)
+        if history and response["allow"] and _is_text(history.id):
+            with self._ending_on_failure(response["opened"]):
+                self._bind(response["opened"], history, owner, row)
+        return response
+
+    def _admit(self, request: Message) -> Message:
         request["durable"] = True
         response = super()._accept(request, None)
         if response["allow"]:
-            try:
+            with self._ending_on_failure(response["opened"]):
                 claim = response["claim"]
                 if not self._claim(f"envelope:{claim['id']}", claim["until"]):
                     raise Halt(
                         "envelope_replayed", "another worker has accepted this envelope"
                     )
-            except Halt:
-                self._end(response["opened"])
-                raise
         return response
+
+    def _bind(
+        self,
+        call: Conversation,
+        history: History,
+        owner: str,
+        row: StoredConversation | None,
+    ) -> None:
+        if not row and history.access == "create":
+            blank = Label(Level.PUBLIC)
+            row = self._use(
+                lambda: self._store.join(history.id, owner, None, blank, self.join)
+            )
+            if not row and (
+                row := self._kept(history.id)
+            ):  # Another worker made it first.
+                row = row._replace(version=0)
+        if row and row.user == owner:
+            call.id, call.user, call.row, call.stored = (
+                history.id,
+                owner,
+                row,
+                row.label,
+            )
+            call.reads_only = history.access == "read"
+            self._note(call, {})
+            self._write(call)
+            _check_fresh(call)
+
+    @contextlib.contextmanager
+    def _ending_on_failure(self, call: Conversation) -> Iterator[None]:
+        try:
+            yield
+        except Halt:
+            self._outlived(call)
+            raise
 
     def _reset(self, request: Message, conversation: Conversation) -> Message:
         if conversation.id and conversation.live:
-            self._load(conversation.id)
+            self._load(conversation.id, conversation)
         _check_fresh(conversation)
         response = super()._reset(request, conversation)
         if fresh := response.get("opened"):
@@ -198,9 +248,9 @@ class StoreGate(Gate):
     def _claim(self, id: str, until: int | None = None) -> bool:
         return self._use(lambda: self._store.claim(id, until))
 
-    def _load(self, id: str) -> StoredConversation | None:
+    def _load(self, id: str, held: Conversation | None) -> StoredConversation | None:
         """The row, with any pending rise. A tree here that it has outlived is closed."""
-        if held := self._held.get(id):
+        if held:
             self._write(held)
         row = self._kept(id)
         if (
@@ -212,7 +262,7 @@ class StoreGate(Gate):
         return row
 
     def _catch_up(self, conversation: Conversation) -> None:
-        row = self._load(conversation.id) if conversation.live else None
+        row = self._load(conversation.id, conversation) if conversation.live else None
         _check_fresh(conversation)
         if row and conversation.row and row.version != conversation.row.version:
             label = row.label.to_json()
@@ -226,7 +276,7 @@ class StoreGate(Gate):
 
     def _note(self, conversation: Conversation, response: Message) -> None:
         """Notes a rise that the response shows, or that its failure may hide."""
-        if not conversation.id or conversation.stale:
+        if not conversation.id or conversation.stale or conversation.reads_only:
             return
         if "conversation_taint" not in response and conversation.live:
             response = self.core.ask({"op": "status", "session": conversation.root})
