@@ -1,6 +1,7 @@
 """Runs Python's lanes on the orders of ../worker.go. Arguments: GROUP SCRATCH LOG_DIR."""
 
 import json
+import logging
 import platform
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from peers import peers
 TASK = WORLD["task"]
 ALLOWED, DENIED, *_ = WORLD["trials"]
 cleanup = ExitStack()
+logging.getLogger("highwater").setLevel(logging.ERROR)  # No peer logs its denials.
 
 
 def load(project: str, **options: Any) -> Guard:

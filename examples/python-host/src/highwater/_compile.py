@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import mmap
 import os
 import sys
 import zlib
@@ -82,11 +83,13 @@ def _read_cache(engine: wasmtime.Engine, entry: Path) -> wasmtime.Module | None:
             status = os.fstat(file.fileno())
             if not _only_ours(status):
                 return None
-            code = file.read(max(status.st_size - 4, 0))
-            if file.read() != _checksum(code):
-                return None
-        return wasmtime.Module.deserialize(engine, code)
-    except (OSError, wasmtime.WasmtimeError):
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                with memoryview(mapped) as view:
+                    if view[-4:] != _checksum(view[:-4]):
+                        return None
+            # Mapped, not copied. wasmtime ignores the checksum at its end.
+            return wasmtime.Module.deserialize_file(engine, f"/dev/fd/{file.fileno()}")
+    except (OSError, ValueError, wasmtime.WasmtimeError):
         return None
 
 
@@ -96,5 +99,5 @@ def _only_ours(status: os.stat_result) -> bool:
     return status.st_uid == os.geteuid() and not status.st_mode & 0o022
 
 
-def _checksum(code: bytes) -> bytes:
+def _checksum(code: bytes | memoryview) -> bytes:
     return zlib.crc32(code).to_bytes(4)

@@ -61,7 +61,16 @@ class Core:
 
         For a chunk, `stream` holds what the log last took of the same stream.
         """
-        return self.alone(self._enter, request, stream)
+        callers = self._callers
+        if callers or self.log:
+            return self.alone(self._enter, request, stream)
+        caller = get_ident()  # The usual case of `alone`, without the cost of a call.
+        try:
+            callers.add(caller)
+            with self._lock:
+                return self._enter(request, stream)
+        finally:
+            callers.discard(caller)
 
     def ask_in_pieces(self, pieces: Iterable[Message]) -> Message:
         """Asks each with no snapshot between them. Returns the last or first denied."""

@@ -372,10 +372,8 @@ class Guard:
 
     def _tool(self, name: str) -> Message:
         known = self._gate.tools
-        if (
-            not (found := known.get(name))
-            and (found := self._lookup(tool=name))["allow"]
-        ):
+        found = known.get(name) or self._lookup(tool=name)
+        if found["allow"]:
             known[name] = found
         return found
 

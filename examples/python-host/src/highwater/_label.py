@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from ._level import Level
 
 
-@dataclass(frozen=True, slots=True, init=False)
 class Label:
     """What a session has seen. Store it and pass it on; `Guard.join` combines labels.
 
@@ -20,6 +19,8 @@ class Label:
         unlabelled: No policy classified some of it.
     """
 
+    # Not a dataclass: importing that module is a tenth of the start-up.
+    __slots__ = __match_args__ = ("level", "compartments", "untrusted", "unlabelled")
     level: Level
     compartments: tuple[str, ...]
     untrusted: bool
@@ -37,6 +38,22 @@ class Label:
         object.__setattr__(self, "compartments", tuple(sorted(names)))
         object.__setattr__(self, "untrusted", untrusted)
         object.__setattr__(self, "unlabelled", unlabelled)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a label cannot be changed")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Label) and _fields(self) == _fields(other)
+
+    def __hash__(self) -> int:
+        return hash(_fields(self))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Label, _fields(self)
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={value!r}" for name, value in self.to_json().items())
+        return f"Label({given})"
 
     def to_json(self) -> dict[str, Any]:
         """JSON data, in the form that every host reads."""
@@ -84,4 +101,5 @@ def _map(data: object) -> Mapping[str, Any]:
     return data if isinstance(data, Mapping) else {}
 
 
+_fields = attrgetter(*Label.__slots__)
 _BARE: dict[str, Label] = {level: Label(level) for level in Level}

@@ -132,16 +132,17 @@ class Instance:
         return address
 
     def _frame(self, address: int) -> bytes:
-        start = address + 4
-        if start > len(self._view):
-            self._cover(start)
-        end = start + _frame_length(self._view, address)[0]
-        if end > len(self._view):
-            self._cover(end)
-        return self._view[start:end].tobytes()
+        view, start = self._view, address + 4
+        if start > len(view):
+            view = self._cover(start)
+        end = start + _frame_length(view, address)[0]
+        if end > len(view):
+            view = self._cover(end)
+        return view[start:end].tobytes()
 
-    def _cover(self, end: int) -> None:
+    def _cover(self, end: int) -> memoryview:
         """Widens the view. Memory neither moves nor shrinks, so an old view stays valid."""
         self._view = memoryview(self._memory.get_buffer_ptr(self._store)).cast("B")
         if end > len(self._view):
             raise Trapped("it gave an address outside its memory")
+        return self._view

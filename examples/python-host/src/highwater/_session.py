@@ -136,7 +136,9 @@ class Session:
         if arguments is None and not (call_id or defer or approved):
             if recipients:
                 request["recipients"] = listed(recipients)
-            allowed(self._gate.ask(self._conversation, self._agent, request))
+            response = self._gate.ask(self._conversation, self._agent, request)
+            if not response["allow"]:
+                allowed(response)
             return None
         call = ToolCall(name, recipients, arguments, call_id, defer, approved)
         request |= wire_call(call, bool(self._gate.core.log))
@@ -199,10 +201,12 @@ class Session:
             request["call_id"] = call_id
         if approved:
             request["approved"] = approved
-            allowed(self._gate.ask_approved(self._conversation, self._agent, request))
+            response = self._gate.ask_approved(self._conversation, self._agent, request)
         else:
             logged = self._stream() if stream else None
-            allowed(self._gate.ask(self._conversation, self._agent, request, logged))
+            response = self._gate.ask(self._conversation, self._agent, request, logged)
+        if not response["allow"]:
+            allowed(response)
 
     def observe(self, level: Level | Label | str, withhold: bool = False) -> None:
         """Reports data of a level or a label. It counts even when this is denied.
@@ -267,7 +271,9 @@ class Session:
         if label or older_taint is not None or not (tools is choices is None):
             request |= optional(label, older_taint=older_taint)
             request |= lists(tools=tools, choices=choices)
-        response = allowed(gate.ask(self._conversation, self._agent, request))
+        response = gate.ask(self._conversation, self._agent, request)
+        if not response["allow"]:
+            allowed(response)
         return Session(gate, self._key, self._conversation, response["session"], agent)
 
     def complete(self, choice: str | None = None) -> None:
