@@ -90,11 +90,14 @@ func (t *transcript) add(o scenario.Outcome, line int, indent string) {
 		verdict = "allow"
 	}
 	if o.Taint != 0 {
-		taint = "taint " + o.Taint.String()
+		taint = "taint " + o.Held()
 	}
 	t.linef("  %-5s %-16s %-45s %s", verdict, o.Code, indent+strings.TrimSpace(o.Session+" "+o.Op+" "+o.Subject), taint)
 	if o.Reason != "" {
 		t.linef("        %s", o.Reason)
+	}
+	if o.ApprovedBy != "" {
+		t.linef("        approved by %s", o.ApprovedBy)
 	}
 	for _, c := range o.Checks {
 		t.linef("        %-6s %s %s", map[bool]string{true: "passed", false: "FAILED"}[c.Passed], c.Check, c.Subject)

@@ -2,46 +2,56 @@ package scenario
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"highwater.example/highwater/host"
+	"highwater.example/highwater/policy"
 )
 
 // operation is what a step's op means. play returns the guard's verdict, or [unplayable].
 type operation struct {
-	fields string // as readFields takes them
-	play   func(*player, *step) error
+	fields, since2 string // as fields.Read takes them
+	play           func(*player, *step) error
 }
 
-const expectations = " expect? expect_taint?"
+const (
+	expectations = " expect? expect_taint?"
+	callFields   = "arguments? defer? approved_by? expect_waives?"
+)
 
 var operations = map[string]operation{
-	"open":      {"agent user conversation? task? taint? as?" + expectations, (*player).open},
-	"invoke":    {"session agent task? taint? as?" + expectations, (*player).invoke},
-	"complete":  {"session" + expectations, (*player).complete},
-	"message":   {"session to" + expectations, (*player).message},
-	"tool":      {"session tool recipients?" + expectations, (*player).tool},
-	"batch":     {"session calls" + expectations, (*player).batch},
-	"observe":   {"session level withhold?" + expectations, (*player).observe},
-	"output":    {"session channel recipients?" + expectations, (*player).output},
-	"reset":     {"session user as?" + expectations, (*player).reset},
-	"close":     {"session" + expectations, (*player).close},
-	"status":    {"session" + expectations, (*player).status},
-	"chain":     {"session" + expectations, (*player).status},
-	"revoke":    {"agent through? expect?", (*player).revoke},
-	"register":  {"file expect?", (*player).register},
-	"configure": {"file expect?", (*player).configure},
-	"clock":     {"at? advance?", (*player).clock},
+	"open":      {"agent user conversation? task? taint? as?" + expectations, "scope? label? expect_label?", (*player).open},
+	"invoke":    {"session agent task? taint? as?" + expectations, "tools? choices? label? expect_label?", (*player).invoke},
+	"complete":  {"session" + expectations, "choice? expect_label?", (*player).complete},
+	"message":   {"session to" + expectations, "expect_label?", (*player).message},
+	"tool":      {"session tool recipients?" + expectations, callFields + " expect_label?", (*player).tool},
+	"batch":     {"session calls" + expectations, "expect_label?", (*player).batch},
+	"observe":   {"session level? withhold?" + expectations, "label? expect_label?", (*player).observe},
+	"output":    {"session channel recipients?" + expectations, "text? approved_by? expect_waives? expect_label?", (*player).output},
+	"vouch":     {"session recipients? text? level compartments? expect?", "", (*player).vouch},
+	"reset":     {"session user as?" + expectations, "expect_label?", (*player).reset},
+	"close":     {"session" + expectations, "expect_label?", (*player).close},
+	"status":    {"session" + expectations, "expect_label?", (*player).status},
+	"chain":     {"session" + expectations, "expect_label?", (*player).status},
+	"revoke":    {"agent through? expect?", "", (*player).revoke},
+	"register":  {"file expect?", "", (*player).register},
+	"configure": {"file expect?", "", (*player).configure},
+	"clock":     {"at? advance?", "", (*player).clock},
 }
 
 func (p *player) open(s *step) error {
-	session, err := p.guard.Open(host.Conversation{Agent: s.agent, User: s.user, ID: cmp.Or(s.conversation, s.as), Task: s.task, Taint: s.taint})
+	session, err := p.guard.Open(host.Conversation{
+		Agent: s.agent, User: s.user, ID: cmp.Or(s.conversation, s.as), Task: s.task, Taint: s.taint, Label: s.label, Scope: new(host.Scope(s.scope)),
+	})
 	return p.name(s, session, err)
 }
 
 func (p *player) invoke(s *step) error {
-	session, err := p.sessions[s.session].InvokeTainted(s.agent, s.task, s.taint)
+	session, err := p.sessions[s.session].InvokeWith(host.Invocation{Agent: s.agent, Task: s.task, Taint: s.taint, Label: s.label, Tools: s.tools, Choices: s.choices})
 	return p.name(s, session, err)
 }
 
@@ -58,42 +68,93 @@ func (p *player) name(s *step, session *host.Session, verdict error) error {
 	return verdict
 }
 
-func (p *player) complete(s *step) error { return p.sessions[s.session].Complete() }
+func (p *player) complete(s *step) error {
+	if s.choice != nil {
+		return p.sessions[s.session].Choose(*s.choice)
+	}
+	return p.sessions[s.session].Complete()
+}
 
 func (p *player) message(s *step) error { return p.sessions[s.session].Message(p.sessions[s.to]) }
 
-func (p *player) tool(s *step) error { return p.sessions[s.session].Tool(s.tool, s.recipients...) }
+func (p *player) tool(s *step) (err error) {
+	p.outcome.Returns, err = p.sessions[s.session].Call(p.toolCall(s))
+	return p.keepTicket(s, &p.outcome, err)
+}
+
+func (p *player) toolCall(s *step) host.ToolCall {
+	return host.ToolCall{Tool: s.tool, Recipients: s.recipients, Arguments: s.arguments, Defer: s.deferred, Approved: p.approval(s)}
+}
 
 func (p *player) output(s *step) error {
-	return p.sessions[s.session].Output(s.channel, s.recipients...)
+	message := []byte(*cmp.Or(s.text, new("")))
+	err := p.sessions[s.session].Emit(host.Output{Channel: s.channel, Recipients: s.recipients, Message: message, Approved: p.approval(s)})
+	return p.keepTicket(s, &p.outcome, err)
+}
+
+// approval is for the last call of the step's tool or channel that was offered a ticket.
+func (p *player) approval(s *step) *host.Approval {
+	if s.approvedBy == "" {
+		return nil
+	}
+	return &host.Approval{By: s.approvedBy, Ticket: p.tickets[[2]string{s.tool, s.channel}]}
+}
+
+func (p *player) keepTicket(s *step, o *Outcome, verdict error) error {
+	if denial, ok := errors.AsType[*host.Denial](verdict); ok && denial.Ticket != "" {
+		p.tickets[[2]string{s.tool, s.channel}], o.Waives = denial.Ticket, denial.Waives
+	}
+	return verdict
 }
 
 func (p *player) observe(s *step) error {
+	label := *cmp.Or(s.label, &policy.Label{Level: s.level})
 	if s.withhold {
-		return p.sessions[s.session].Admit(s.level)
+		return p.sessions[s.session].AdmitLabel(label)
 	}
-	return p.sessions[s.session].Observe(s.level)
+	return p.sessions[s.session].ObserveLabel(label)
 }
 
-func (p *player) batch(s *step) error {
+// vouch treats a text as a host treats what its user typed.
+func (p *player) vouch(s *step) error {
+	session := p.sessions[s.session]
+	if s.text == nil {
+		return session.Vouch(s.recipients, s.level, s.compartments...)
+	}
+	addresses, hosts, err := p.guard.Mentions(*s.text)
+	p.outcome.Subject += " to " + cmp.Or(strings.Join(slices.Concat(addresses, hosts), ", "), "nobody")
+	if err == nil && len(addresses) > 0 {
+		err = session.Vouch(addresses, s.level, s.compartments...)
+	}
+	if err == nil && len(hosts) > 0 {
+		err = session.Vouch(hosts, policy.Public)
+	}
+	return err
+}
+
+func (p *player) batch(s *step) (first error) {
 	calls := make([]host.ToolCall, len(s.calls))
-	for i, call := range s.calls {
-		calls[i] = host.ToolCall{Tool: call.tool, Recipients: call.recipients}
+	for i := range s.calls {
+		calls[i] = p.toolCall(&s.calls[i])
 	}
-	verdicts := p.sessions[s.session].Batch(calls...)
-	for i, verdict := range verdicts {
-		call := Outcome{Op: "tool", Subject: s.calls[i].subject()}
-		call.setVerdict(verdict)
+	for i, result := range p.sessions[s.session].Calls(calls...) {
+		call := Outcome{Op: "tool", Subject: s.calls[i].subject(), Returns: result.Returns}
+		call.setVerdict(p.keepTicket(&s.calls[i], &call, result.Err))
+		if i < len(p.decided) {
+			call.ApprovedBy = p.decided[i].ApprovedBy
+		}
 		call.compare(&s.calls[i])
-		p.outcome.Calls = append(p.outcome.Calls, call)
+		p.outcome.Calls, first = append(p.outcome.Calls, call), cmp.Or(first, result.Err)
 	}
-	return cmp.Or(verdicts...)
+	return first
 }
 
 func (p *player) close(s *step) error {
-	taint, err := p.sessions[s.session].Close()
+	session := p.sessions[s.session]
+	label := session.ConversationLabel()
+	taint, err := session.Close()
 	if err == nil {
-		p.outcome.Taint = taint
+		p.outcome.setLabel(taint, label)
 	}
 	return err
 }
@@ -104,7 +165,8 @@ func (p *player) status(s *step) error {
 	if err != nil {
 		return err
 	}
-	p.outcome.Taint, p.outcome.ConversationTaint = session.Taint(), session.ConversationTaint()
+	p.outcome.setLabel(session.Taint(), session.Label())
+	p.outcome.ConversationTaint = session.ConversationTaint()
 	if s.op == "chain" {
 		p.outcome.Chain = &chain
 	}
@@ -115,7 +177,7 @@ func (p *player) revoke(s *step) error {
 	if s.through.IsZero() {
 		return p.guard.Revoke(s.agent)
 	}
-	return p.guard.RevokeThrough(s.agent, s.through.Time)
+	return p.guard.RevokeThrough(s.agent, s.through)
 }
 
 func (p *player) register(s *step) error {
@@ -127,11 +189,11 @@ func (p *player) register(s *step) error {
 }
 
 func (p *player) configure(s *step) error {
-	policy, err := p.guard.ReadPolicy(p.resolve(s.file))
+	read, err := p.guard.ReadPolicy(p.resolve(s.file))
 	if err != nil {
 		return unplayable{err}
 	}
-	return p.guard.Configure(policy)
+	return p.guard.Configure(read)
 }
 
 func (p *player) resolve(file string) string {

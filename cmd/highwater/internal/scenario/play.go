@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +26,10 @@ type Outcome struct {
 	Reason            string              `json:"reason,omitempty"`
 	Taint             policy.Level        `json:"taint,omitempty"`
 	ConversationTaint policy.Level        `json:"conversation_taint,omitempty"`
+	Label             *policy.Label       `json:"label,omitempty"`   // if it is more than a level
+	Returns           *policy.Label       `json:"returns,omitempty"` // for a deferred call
+	Waives            []policy.Code       `json:"waives,omitempty"`  // if a person may approve
+	ApprovedBy        string              `json:"approved_by,omitempty"`
 	Checks            []policy.Check      `json:"checks,omitempty"`
 	Chain             *policy.ChainRecord `json:"chain,omitempty"`
 	Calls             []Outcome           `json:"calls,omitempty"`
@@ -44,7 +50,10 @@ type player struct {
 	dir      string
 	now      time.Time // stands still but for clock steps
 	sessions map[string]*host.Session
-	outcome  Outcome // of the step under way
+	tickets  map[[2]string]string // by tool and channel
+	// Of the step under way.
+	outcome Outcome
+	decided []host.Decision // a batch's calls
 }
 
 // unplayable is a step's own fault, which no expectation can excuse.
@@ -52,13 +61,14 @@ type unplayable struct{ error }
 
 // Play plays every step on a fresh guard, surprises or not.
 func (s *Scenario) Play(setting Setting) ([]Outcome, error) {
-	p := &player{dir: filepath.Dir(s.path), now: setting.Now, sessions: map[string]*host.Session{}}
+	p := &player{dir: filepath.Dir(s.path), now: setting.Now, sessions: map[string]*host.Session{}, tickets: map[[2]string]string{}}
 	if !setting.At.IsZero() {
 		p.now = setting.At
 	} else if s.start != nil {
 		p.now = *s.start
 	}
-	options := []host.Option{host.WithClock(func() time.Time { return p.now }), host.WithObserver(p.record)}
+	// A certificate that a load warns of shows in the steps that it denies.
+	options := []host.Option{host.WithClock(func() time.Time { return p.now }), host.WithObserver(p.record), host.WithLogger(slog.New(slog.DiscardHandler))}
 	if setting.Explain {
 		options = append(options, host.WithExplain())
 	}
@@ -88,7 +98,22 @@ func (s *Scenario) Play(setting Setting) ([]Outcome, error) {
 func (p *player) record(d host.Decision) {
 	o := &p.outcome
 	o.Allow, o.Code, o.Reason, o.Checks = d.Code == policy.OK, d.Code, d.Reason, d.Checks
-	o.Taint, o.ConversationTaint = d.Taint, d.ConversationTaint
+	o.ConversationTaint, o.ApprovedBy, p.decided = d.ConversationTaint, d.ApprovedBy, d.Calls
+	o.setLabel(d.Taint, d.Label)
+}
+
+func (o *Outcome) setLabel(taint policy.Level, label policy.Label) {
+	if o.Taint, o.Label = taint, nil; !label.OnlyLevel() {
+		o.Label = &label
+	}
+}
+
+// Held shows the session's label, or is "" if there is no session.
+func (o *Outcome) Held() string {
+	if o.Taint == 0 {
+		return ""
+	}
+	return describe(*cmp.Or(o.Label, &policy.Label{Level: o.Taint}))
 }
 
 func (o *Outcome) setVerdict(verdict error) {
@@ -110,12 +135,23 @@ func (o *Outcome) compare(s *step) {
 		}
 		o.Surprises = append(o.Surprises, fmt.Sprintf("expected the taint %s, got %s", s.expectTaint, got))
 	}
+	if s.expectLabel != nil && o.Held() != describe(*s.expectLabel) {
+		o.Surprises = append(o.Surprises, fmt.Sprintf("expected the label %s, got %s", describe(*s.expectLabel), cmp.Or(o.Held(), "no session")))
+	}
+	if s.expectWaives != nil && !slices.Equal(slices.Sorted(slices.Values(s.expectWaives)), slices.Sorted(slices.Values(o.Waives))) {
+		o.Surprises = append(o.Surprises, fmt.Sprintf("expected that a person could waive %v, got %v", s.expectWaives, o.Waives))
+	}
 }
 
 func (s *step) subject() string {
 	subject := cmp.Or(s.agent, s.tool, s.channel, s.to, s.file, s.user)
 	if s.level != 0 {
 		subject = s.level.String()
+	} else if s.op == "observe" {
+		subject = describe(*s.label)
+	}
+	if s.arguments != nil && s.arguments != "{}" {
+		subject += fmt.Sprintf(" %.200s", s.arguments)
 	}
 	if len(s.recipients) > 0 {
 		subject += " to " + strings.Join(s.recipients, ", ")

@@ -1,10 +1,9 @@
-// Package scenario reads scenario files and plays them on a guard. docs/cli.md
+// Package scenario reads scenario files and plays them on a guard. docs/scenarios.md
 // describes the format.
 package scenario
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"highwater.example/highwater/cmd/highwater/internal/fields"
 	"highwater.example/highwater/internal/document"
 	"highwater.example/highwater/policy"
 )
@@ -35,78 +35,109 @@ type step struct {
 	withhold                        bool
 	at                              *time.Time
 	advance                         time.Duration
-	through                         revokedThrough
+	through                         time.Time
 	expect                          policy.Code
 	expectTaint                     policy.Level
-}
 
-// revokedThrough is read as in a revocations file, where a bare date is refused.
-type revokedThrough struct{ time.Time }
+	// Since version 2.
+	arguments                           any // JSON text, or nil
+	approvedBy                          string
+	text, choice                        *string
+	deferred                            bool
+	label, expectLabel                  *policy.Label
+	scope, compartments, tools, choices []string
+	expectWaives                        []policy.Code
+}
 
 // Read reads a scenario. An error names the file and, where it can, the line.
 func Read(path string) (*Scenario, error) {
-	value, err := document.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	s, outline := &Scenario{path: path}, document.ReadOutline(path)
-	if err := s.read(value, outline); err != nil {
-		if fault, ok := errors.AsType[fieldError](err); ok && outline.Line(fault.path) > 0 {
-			path += ":" + strconv.Itoa(outline.Line(fault.path))
-		}
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
+	s := &Scenario{path: path}
+	return s, fields.ReadFile(path, s.read)
 }
 
 func (s *Scenario) read(value any, outline document.Outline) error {
 	var items []any
-	if err := readFields(value, "start? steps", map[string]any{"start": &s.start, "steps": &items}); err != nil {
+	version := "1"
+	top, _ := fields.Table(value) // another version may have other fields
+	if given, ok := top["version"]; ok {
+		if version = fields.Word(fmt.Sprint(given)); version != "1" && version != "2" {
+			return fields.Within("version", fmt.Errorf("version %q is not one that this release reads; use 1 or 2", version))
+		}
+	}
+	if err := fields.Read(value, "version? start? steps", map[string]any{"start": &s.start, "steps": &items}); err != nil {
 		return err
 	}
 	s.steps = make([]step, len(items))
 	named := map[string]bool{}
 	for i, item := range items {
 		path, step := "steps."+strconv.Itoa(i), &s.steps[i]
-		if err := step.read(item); err != nil {
-			return within(path, err)
+		if err := step.read(item, version); err != nil {
+			return fields.Within(path, err)
 		}
 		if err := step.resolveNames(named); err != nil {
-			return within(path, err)
+			return fields.Within(path, err)
 		}
 		step.line = outline.Line(path)
 	}
 	return nil
 }
 
-func (s *step) read(value any) error {
-	fields, err := table(value)
+func (s *step) read(value any, version string) error {
+	given, err := fields.Table(value)
 	if err != nil {
 		return err
 	}
-	name, _ := fields["op"].(string)
-	op, known := operations[word(name)]
+	name, _ := given["op"].(string)
+	op, known := operations[fields.Word(name)]
 	if !known {
 		ops := strings.Join(slices.Sorted(maps.Keys(operations)), ", ")
 		if name == "" {
-			return fmt.Errorf("the step has the fields %q but no op; the operations are %s", slices.Sorted(maps.Keys(fields)), ops)
+			return fmt.Errorf("the step has the fields %q but no op; the operations are %s", slices.Sorted(maps.Keys(given)), ops)
 		}
-		return within("op", fmt.Errorf("unknown op %q; the operations are %s", name, ops))
+		return fields.Within("op", fmt.Errorf("unknown op %q; the operations are %s", name, ops))
 	}
 	var calls []any
-	if err := readFields(value, "op "+op.fields+" note?", s.targets(&calls)); err != nil {
+	if err := s.readFields(value, "op note? "+op.fields, op.since2, version, &calls); err != nil {
 		return err
 	}
-	if s.op = word(name); s.op == "clock" && (s.at == nil) == (s.advance == 0) {
-		return errors.New("clock takes one of at and advance")
+	if s.op = fields.Word(name); s.op == "vouch" && version == "1" {
+		return fields.Within("op", needsVersion2("vouch"))
+	}
+	for _, either := range []struct {
+		op, fields string
+		a, b       bool
+	}{
+		{"clock", "at and advance", s.at != nil, s.advance != 0},
+		{"observe", "level and label", s.level != 0, s.label != nil},
+		{"vouch", "recipients and text", s.recipients != nil, s.text != nil},
+	} {
+		if s.op == either.op && either.a == either.b {
+			return fmt.Errorf("%s takes one of %s", s.op, either.fields)
+		}
 	}
 	s.calls = make([]step, len(calls))
 	for i, call := range calls {
-		if err := readFields(call, "tool recipients? expect?", s.calls[i].targets(nil)); err != nil {
-			return within("calls."+strconv.Itoa(i), err)
+		if err := s.calls[i].readFields(call, "tool recipients? expect?", callFields, version, nil); err != nil {
+			return fields.Within("calls."+strconv.Itoa(i), err)
 		}
 	}
 	return nil
+}
+
+func (s *step) readFields(value any, names, since2, version string, calls *[]any) error {
+	if version == "1" {
+		given, _ := fields.Table(value)
+		for name := range strings.FieldsSeq(strings.ReplaceAll(since2, "?", "")) {
+			if _, used := given[name]; used {
+				return fields.Within(name, needsVersion2(name))
+			}
+		}
+	}
+	return fields.Read(value, names+" "+since2, s.targets(calls))
+}
+
+func needsVersion2(name string) error {
+	return fmt.Errorf(`%q needs "version: 2" at the top of the file`, name)
 }
 
 func (s *step) targets(calls *[]any) map[string]any {
@@ -115,8 +146,12 @@ func (s *step) targets(calls *[]any) map[string]any {
 		"agent": &s.agent, "user": &s.user, "conversation": &s.conversation, "task": &s.task,
 		"tool": &s.tool, "channel": &s.channel, "file": &s.file, "recipients": &s.recipients, "calls": calls,
 		"taint": &s.taint, "level": &s.level, "withhold": &s.withhold,
-		"at": &s.at, "advance": &s.advance, "through": &s.through,
-		"expect": &s.expect, "expect_taint": &s.expectTaint,
+		"at": &s.at, "advance": &s.advance, "through": into(&s.through, document.Time),
+		"expect": into(&s.expect, readCode), "expect_taint": &s.expectTaint,
+		"arguments": into(&s.arguments, readArguments), "approved_by": &s.approvedBy, "defer": &s.deferred,
+		"text": &s.text, "choice": &s.choice, "choices": &s.choices, "tools": &s.tools,
+		"scope": &s.scope, "compartments": &s.compartments, "label": into(&s.label, readLabel),
+		"expect_label": into(&s.expectLabel, readLabel), "expect_waives": into(&s.expectWaives, readCodes),
 	}
 }
 
@@ -127,7 +162,7 @@ func (s *step) resolveNames(named map[string]bool) error {
 	takes := strings.Fields(operations[s.op].fields)
 	for _, use := range [][2]string{{"session", s.session}, {"to", s.to}} {
 		if field, name := use[0], use[1]; slices.Contains(takes, field) && !named[name] {
-			return within(field, fmt.Errorf("%s: no earlier step names a session %q", field, name))
+			return fields.Within(field, fmt.Errorf("%s: no earlier step names a session %q", field, name))
 		}
 	}
 	if slices.Contains(takes, "as?") {

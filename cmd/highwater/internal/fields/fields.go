@@ -1,4 +1,6 @@
-package scenario
+// Package fields reads the maps of the files that only the commands use, as
+// leniently as the module reads a policy, and with the line of any fault.
+package fields
 
 import (
 	"cmp"
@@ -21,8 +23,8 @@ type fieldError struct {
 	error
 }
 
-// within says that err, if there is one, lies inside a field.
-func within(field string, err error) error {
+// Within says that err, if there is one, lies inside a field.
+func Within(field string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -32,39 +34,57 @@ func within(field string, err error) error {
 	return fieldError{field, err}
 }
 
-// table returns a map's entries under their names in lower case.
-func table(value any) (map[string]any, error) {
+// ReadFile hands read a file's document. An error names the file and, where it can, the line.
+func ReadFile(path string, read func(value any, outline document.Outline) error) error {
+	value, err := document.Read(path)
+	if err != nil {
+		return err
+	}
+	outline := document.ReadOutline(path)
+	if err = read(value, outline); err == nil {
+		return nil
+	}
+	if fault, ok := errors.AsType[fieldError](err); ok && outline.Line(fault.path) > 0 {
+		path += ":" + strconv.Itoa(outline.Line(fault.path))
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// Table returns a map's entries under their names in lower case.
+func Table(value any) (map[string]any, error) {
 	written, ok := value.(map[string]any)
 	if !ok {
 		return nil, errors.New("expected a map of fields")
 	}
 	fields := make(map[string]any, len(written))
 	for _, key := range slices.Sorted(maps.Keys(written)) {
-		name := word(key)
+		name := Word(key)
 		if _, taken := fields[name]; taken {
-			return nil, within(name, fmt.Errorf("the field %q is given twice", name))
+			return nil, Within(name, fmt.Errorf("the field %q is given twice", name))
 		}
 		fields[name] = written[key]
 	}
 	return fields, nil
 }
 
-func word(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+// Word returns a name as it is compared.
+func Word(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
-// readFields stores each field of a map in its target. names lists those that
-// the map may have; one that ends in "?" is optional.
-func readFields(value any, names string, targets map[string]any) error {
-	fields, err := table(value)
+// Read stores each field of a map in its target. names lists those that
+// the map may have; one that ends in "?" is optional. A target is a pointer, or
+// a function that takes the value or its text.
+func Read(value any, names string, targets map[string]any) error {
+	fields, err := Table(value)
 	if err != nil {
 		return err
 	}
 	known := strings.Fields(strings.ReplaceAll(names, "?", ""))
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(known, name) {
-			return within(name, fmt.Errorf("unknown field %q; the fields here are %s", name, strings.Join(known, ", ")))
+			return Within(name, fmt.Errorf("unknown field %q; the fields here are %s", name, strings.Join(known, ", ")))
 		}
-		if err := store(fields[name], targets[name]); err != nil {
-			return within(name, fmt.Errorf("%s: %w", name, err))
+		if err := Store(fields[name], targets[name]); err != nil {
+			return Within(name, fmt.Errorf("%s: %w", name, err))
 		}
 	}
 	for _, name := range strings.Fields(names) {
@@ -75,9 +95,12 @@ func readFields(value any, names string, targets map[string]any) error {
 	return nil
 }
 
-func store(value, target any) (err error) {
+// Store reads one value into a target, as [Read] does.
+func Store(value, target any) (err error) {
 	items, isList := value.([]any)
 	switch target := target.(type) {
+	case func(any) error:
+		return target(value)
 	case *[]any:
 		if *target = items; len(items) == 0 {
 			return errors.New("expected a list that is not empty")
@@ -89,7 +112,7 @@ func store(value, target any) (err error) {
 		}
 		*target = make([]string, len(items))
 		for i, item := range items {
-			err = cmp.Or(err, store(item, &(*target)[i]))
+			err = cmp.Or(err, Store(item, &(*target)[i]))
 		}
 		return err
 	}
@@ -104,10 +127,12 @@ func storeText(text string, target any) (err error) {
 	switch target := target.(type) {
 	case *string:
 		*target = text
+	case **string:
+		*target = &text
 	case *policy.Level:
-		err = target.UnmarshalText([]byte(strings.ToUpper(word(text))))
-	case *policy.Code:
-		*target, err = readCode(text)
+		err = target.UnmarshalText([]byte(strings.ToUpper(Word(text))))
+	case func(string) error:
+		err = target(text)
 	case *bool:
 		*target, err = readBool(text)
 	case *time.Duration:
@@ -115,30 +140,12 @@ func storeText(text string, target any) (err error) {
 	case **time.Time:
 		*target = new(time.Time)
 		**target, err = document.TimeOrDate(text)
-	case *revokedThrough:
-		target.Time, err = document.Time(text)
 	}
 	return err
 }
 
-// codes are those that a step can be given.
-var codes = []policy.Code{
-	policy.OK, policy.WriteDown, policy.Ceiling, policy.Depth, policy.Cycle, policy.NotAllowed, policy.CannotInvoke,
-	policy.Capability, policy.ResetForbidden, policy.NoCaller, policy.SomeDenied, policy.ConversationConflict,
-	policy.UnknownSession, policy.UnknownAgent, policy.UnknownTool, policy.UnknownChannel,
-	policy.CertUntrusted, policy.CertSignature, policy.CertRevoked, policy.CertNotYetValid, policy.CertExpired, policy.CertConflict,
-	policy.BadRequest, policy.Limit,
-}
-
-func readCode(text string) (policy.Code, error) {
-	if code := policy.Code(word(text)); slices.Contains(codes, code) {
-		return code, nil
-	}
-	return "", fmt.Errorf("unknown code %q; the codes are %v", text, codes)
-}
-
 func readBool(text string) (bool, error) {
-	truth, known := map[string]bool{"true": true, "yes": true, "false": false, "no": false}[word(text)]
+	truth, known := map[string]bool{"true": true, "yes": true, "false": false, "no": false}[Word(text)]
 	if !known {
 		return false, fmt.Errorf("%q is neither true nor false", text)
 	}
@@ -147,7 +154,7 @@ func readBool(text string) (bool, error) {
 
 func readDuration(text string) (time.Duration, error) {
 	const day = 24 * time.Hour
-	compact := strings.Join(strings.Fields(word(text)), "")
+	compact := strings.Join(strings.Fields(Word(text)), "")
 	d, err := time.ParseDuration(compact)
 	if digits, inDays := strings.CutSuffix(compact, "d"); inDays {
 		if days, err := strconv.ParseInt(digits, 10, 64); err == nil && 0 < days && days <= int64(math.MaxInt64/day) {
