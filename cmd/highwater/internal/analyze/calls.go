@@ -1,0 +1,155 @@
+package analyze
+
+import (
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"highwater.example/highwater/policy"
+)
+
+// call is one use of a destination, or else a label that the host brings.
+type call struct {
+	to        *destination
+	arguments []byte
+	beside    string // a recipient that the host names
+	recipient recipient
+
+	// What the module made of it.
+	after    policy.Label // of the session
+	returns  policy.Label // of the result
+	approved bool
+}
+
+var anyDigest = []byte(strings.Repeat("0", 64))
+
+func (c *call) request() policy.Request {
+	r := policy.Request{Op: policy.OpTool, Call: policy.Call{Tool: []byte(c.to.name), Arguments: c.arguments, Defer: c.to.LabelsResults}}
+	if c.to.isChannel {
+		r = policy.Request{Op: policy.OpOutput, Channel: r.Tool, Call: policy.Call{Digest: anyDigest}}
+	}
+	if c.beside != "" {
+		r.Recipients = [][]byte{[]byte(c.beside)}
+	}
+	return r
+}
+
+// values holds arguments by their paths.
+type values map[string]string
+
+var noArguments = []byte("{}")
+
+func (v values) json() []byte {
+	if len(v) == 0 {
+		return noArguments
+	}
+	top := map[string]any{}
+	for _, path := range sortedKeys(v) {
+		at, names := top, strings.Split(path, ".")
+		for _, name := range names[:len(names)-1] {
+			inner, ok := at[name].(map[string]any)
+			if !ok {
+				inner = map[string]any{}
+			}
+			at[name], at = inner, inner
+		}
+		at[names[len(names)-1]] = v[path]
+	}
+	text, _ := json.Marshal(top) // maps of strings always encode
+	return text
+}
+
+// maxSamples bounds the entries of one test's list that are tried.
+const maxSamples = 16
+
+// samples returns values that should pass a test other than "known".
+func samples(test policy.Test) (found []string) {
+	found = append(found, test.Is...)
+	if test.AtMost != "" {
+		found = append(found, test.AtMost)
+	}
+	for _, folder := range test.Under {
+		found = append(found, path.Join(folder, anyName))
+	}
+	for _, pattern := range test.Host {
+		if pattern == "*" {
+			pattern = strangerHost
+		}
+		found = append(found, "https://"+sampleOf(pattern)+"/")
+	}
+	return found[:min(len(found), maxSamples)]
+}
+
+// propose calls try with each call of d that might fare differently from the others.
+func (t *trial) propose(d *destination, try func(*call)) {
+	for _, fill := range d.fillsFor(t.label.Compartments, t.asSource) {
+		t.proposeFor(d, nil, 0, fill, try)
+		for _, c := range d.Cases {
+			rounds := 1
+			for _, test := range c.When {
+				rounds = max(rounds, len(samples(test)))
+			}
+			for round := range rounds {
+				t.proposeFor(d, c.When, round, fill, try)
+			}
+		}
+	}
+}
+
+// proposeFor aims at one case, or at none, with each recipient that is worth a try.
+func (t *trial) proposeFor(d *destination, when map[string]policy.Test, round int, fill values, try func(*call)) {
+	v := values{}
+	for _, template := range d.templates {
+		for _, path := range template.paths {
+			v[path] = anyValue
+		}
+	}
+	for path, test := range when {
+		if found := samples(test); test.Optional && v[path] == "" {
+			continue
+		} else if len(found) > 0 {
+			v[path] = found[round%len(found)]
+		} else {
+			v[path] = t.known(t.cleared, d, path)
+		}
+	}
+	maps.Copy(v, fill)
+
+	if t.only == "" && !slices.ContainsFunc(d.places, func(place string) bool { return v[place] != "" }) {
+		try(&call{to: d, arguments: v.json()})
+	}
+	for _, place := range d.places {
+		before, had := v[place]
+		for _, r := range t.candidates(when[place], round) {
+			if place == beside {
+				try(&call{to: d, arguments: v.json(), beside: r.name, recipient: r})
+			} else if v[place] = d.spell(place, r); v[place] != "" {
+				try(&call{to: d, arguments: v.json(), recipient: r})
+			}
+		}
+		if v[place] = before; !had {
+			delete(v, place)
+		}
+	}
+}
+
+// candidates returns the recipients to try at a place that has this test, or none.
+func (t *trial) candidates(test policy.Test, round int) []recipient {
+	switch found := samples(test); {
+	case t.only == string(Anyone):
+		return strangers
+	case t.only != "":
+		return []recipient{listed(t.only)}
+	case len(found) > 0:
+		named := listed(strings.TrimSuffix(strings.TrimPrefix(found[round%len(found)], "https://"), "/"))
+		if round > 0 {
+			return []recipient{named}
+		}
+		return append(slices.Clip(t.cleared.all), named)
+	case t.approvals:
+		return slices.Concat(strangers, t.cleared.few)
+	}
+	return t.cleared.few
+}

@@ -1,0 +1,91 @@
+package analyze
+
+import (
+	"strings"
+
+	"highwater.example/highwater/policy"
+)
+
+// destination is a tool, or a channel in a tool's terms.
+type destination struct {
+	policy.Tool
+	name      string
+	isChannel bool
+	templates []*template
+	// places are where a recipient can be named: paths, or beside the arguments.
+	places   []string
+	approver string // whoever may approve the most, or ""
+	users    []*agent
+}
+
+const beside = ""
+
+func (d *destination) kind() string {
+	if d.isChannel {
+		return "channel"
+	}
+	return "tool"
+}
+
+func (s *Search) listDestinations() {
+	templates := map[string]*template{}
+	add := func(d *destination) {
+		if d.places = append(append(d.places, d.RecipientArgs...), d.URLArgs...); d.places == nil && d.RequiresRecipients {
+			d.places = []string{beside}
+		}
+		for _, text := range d.Compartments {
+			if templates[text] == nil {
+				templates[text] = newTemplate(text)
+			}
+			d.templates = append(d.templates, templates[text])
+		}
+		if d.Approvers == nil {
+			d.Approvers = &s.policy.Approvers
+		}
+		d.approver = highestApprover(*d.Approvers)
+		s.destinations = append(s.destinations, d)
+	}
+	for _, name := range sortedKeys(s.policy.Tools) {
+		add(&destination{Tool: s.policy.Tools[name], name: name})
+	}
+	for _, name := range sortedKeys(s.policy.Channels) {
+		c := s.policy.Channels[name]
+		add(&destination{
+			Tool: policy.Tool{Integration: c.Integration, Action: "send_message", RequiresRecipients: c.RequiresRecipients, Approvers: c.Approvers},
+			name: name, isChannel: true,
+		})
+	}
+}
+
+const anyUser = "user"
+
+// highestApprover returns an id that, as the conversation's user, may approve all that anyone may.
+func highestApprover(approvers policy.Approvers) (id string) {
+	var highest policy.Level
+	for _, name := range sortedKeys(approvers) {
+		if sample := sampleOf(strings.Replace(name, "$user", anyUser, 1)); approvers[name] > highest && !strings.HasPrefix(sample, "*") {
+			id, highest = sample, approvers[name]
+		}
+	}
+	return id
+}
+
+// findUsers needs one session for each agent: capability is judged before any label is.
+func (s *Search) findUsers() {
+	requests := make([]policy.Request, len(s.destinations))
+	for i, d := range s.destinations {
+		requests[i] = (&call{to: d}).request()
+	}
+	for _, a := range s.agents {
+		if a.refusal != "" {
+			continue
+		}
+		session := s.open(a.id, anyUser, clean).Session
+		for i, d := range s.destinations {
+			if requests[i].Session = session; codeOf(s.ask(requests[i])) != policy.Capability {
+				d.users = append(d.users, a)
+			}
+		}
+		s.close(session)
+	}
+}

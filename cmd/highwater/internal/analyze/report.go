@@ -1,0 +1,166 @@
+package analyze
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"highwater.example/highwater/policy"
+)
+
+// Report is all that a search finds.
+type Report struct {
+	Levels       []Reach `json:"levels"`
+	Compartments []Reach `json:"compartments"`
+	Injection    struct {
+		// Calls are those that untrusted text can lead to with no person, and Leaks what they can carry.
+		Calls []Flow  `json:"calls"`
+		Leaks []Reach `json:"leaks"`
+		// Stopped names the tools that only a trusted session can call with no person.
+		Stopped []string `json:"stopped"`
+	} `json:"injection"`
+	Unused []Unused `json:"unused"`
+}
+
+// Reach is where a level or a compartment can end up.
+type Reach struct {
+	Data  string `json:"data"`
+	Flows []Flow `json:"flows"`
+}
+
+// Flow is the shortest way to a destination's widest audience.
+type Flow struct {
+	From Use `json:"from"`
+	// Agents are those that the data passes, in order.
+	Agents []string `json:"agents"`
+	To     Use      `json:"to"`
+	// Injection is where the untrusted text comes from, if not with the data.
+	Injection *Use `json:"injection,omitempty"`
+}
+
+// Use is a call of a tool, a write to a channel, or the host's handing in of data.
+type Use struct {
+	Kind      string          `json:"kind"` // "tool", "channel" or "host"
+	Name      string          `json:"name,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Audience  Audience        `json:"audience,omitempty"`
+	Recipient string          `json:"recipient,omitempty"`
+	Approver  string          `json:"approver,omitempty"`
+}
+
+// Unused is an agent, a tool or a channel that can never be used.
+type Unused struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// Report searches for the levels and compartments named, or for all. With
+// approvals, they also go wherever a person could let them.
+func (s *Search) Report(only []string, approvals bool) (*Report, error) {
+	names := append([]string{"INTERNAL", "CONFIDENTIAL", "RESTRICTED"}, s.compartments...)
+	for _, name := range only {
+		if !slices.ContainsFunc(names, func(known string) bool { return strings.EqualFold(known, name) }) {
+			return nil, fmt.Errorf("%q is not among the levels and compartments: %s", name, strings.Join(names, ", "))
+		}
+	}
+	r := &Report{Levels: []Reach{}, Compartments: []Reach{}, Unused: s.unused()}
+	r.Injection.Leaks = []Reach{}
+	add := func(list *[]Reach, name string, matches func(*call) bool, fromHost policy.Label) {
+		if len(only) == 0 || slices.ContainsFunc(only, func(wanted string) bool { return strings.EqualFold(wanted, name) }) {
+			data := s.supplies(matches, &fromHost)
+			*list = append(*list, Reach{name, flows(s.routes(s.origins(data, false), terms{approvals: approvals}))})
+			r.Injection.Leaks = append(r.Injection.Leaks, Reach{name, flows(s.routes(s.origins(data, true), terms{}))})
+		}
+	}
+	for level := policy.Internal; level <= policy.Restricted; level++ {
+		add(&r.Levels, level.String(), func(c *call) bool { return c.returns.Level == level }, policy.Label{Level: level})
+	}
+	for _, pattern := range s.compartments {
+		add(&r.Compartments, pattern, Data{Compartment: pattern}.matches, Data{Compartment: pattern}.label())
+	}
+
+	injected := s.routes(s.origins(s.injections(), false), terms{})
+	r.Injection.Calls, r.Injection.Stopped = flows(injected), []string{}
+	for _, d := range s.destinations {
+		if len(injected) > 0 && injected[0].send.to == d {
+			injected = injected[1:]
+		} else if d.NeedsTrust {
+			r.Injection.Stopped = append(r.Injection.Stopped, d.name)
+		}
+	}
+	return r, nil
+}
+
+func flows(routes []*route) []Flow {
+	all := make([]Flow, len(routes))
+	for i, r := range routes {
+		all[i] = r.flow()
+	}
+	return all
+}
+
+func (r *route) flow() Flow {
+	up := r.reads[0].agents()
+	slices.Reverse(up)
+	f := Flow{From: r.reads[0].use(), Agents: append(up, r.send.agents()[1:]...), To: r.send.use()}
+	if len(r.reads) > 1 {
+		f.Injection = new(r.reads[1].use())
+	}
+	return f
+}
+
+func (c *call) use() Use {
+	if c.to == nil {
+		return Use{Kind: "host"}
+	}
+	u := Use{Kind: c.to.kind(), Name: c.to.name, Audience: c.recipient.audience, Recipient: c.recipient.name}
+	if len(c.arguments) > len(noArguments) {
+		u.Arguments = c.arguments
+	}
+	if c.approved {
+		u.Approver = c.to.approver
+	}
+	return u
+}
+
+func (s *Search) unused() []Unused {
+	used, busy := map[*destination]bool{}, map[*agent]bool{}
+	for _, c := range s.allowedCalls(clean, terms{}) {
+		for _, a := range c.to.users {
+			if a.holds[c.after.Level] {
+				used[c.to], busy[a] = true, true
+			}
+		}
+	}
+	called := map[*agent]bool{}
+	for _, a := range s.agents {
+		for _, c := range a.chains[policy.Public] {
+			if c.caller != nil && s.invocations > 0 {
+				called[a], busy[c.caller.agent] = true, true
+			}
+		}
+	}
+
+	found := []Unused{}
+	for _, a := range s.agents {
+		switch {
+		case a.refusal != "":
+			found = append(found, Unused{"agent", a.id, a.refusal})
+		case a.named && !called[a]:
+			found = append(found, Unused{"agent", a.id, "none of the callers that it names can call it, so it serves only as a root"})
+		case !busy[a] && !called[a]:
+			found = append(found, Unused{"agent", a.id, "it can use no tool or channel, and can neither call nor be called"})
+		}
+	}
+	for _, d := range s.destinations {
+		switch {
+		case len(d.users) == 0:
+			found = append(found, Unused{d.kind(), d.name, "no valid certificate grants both its integration and its action"})
+		case !used[d]:
+			found = append(found, Unused{d.kind(), d.name, "it returns more than the ceiling of every agent that is granted it"})
+		}
+	}
+	return found
+}

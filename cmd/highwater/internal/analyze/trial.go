@@ -1,0 +1,125 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"highwater.example/highwater/policy"
+)
+
+// terms say which calls count.
+type terms struct {
+	only      string // if set, those to this recipient, or to [Anyone]
+	approvals bool   // also those that a person must approve
+}
+
+// question is what a trial answers.
+type question struct {
+	label string
+	terms
+}
+
+func key(l policy.Label) string {
+	trust := " "
+	if l.Untrusted {
+		trust = "!"
+	}
+	return l.Level.String() + trust + strings.Join(l.Compartments, "\xff")
+}
+
+// trial finds the calls that the probe may make while it holds one label.
+type trial struct {
+	*Search
+	terms
+	label    policy.Label
+	asSource bool
+	cleared  cleared
+	session  uint64 // or 0
+	user     string
+}
+
+// allowedCalls returns, of the calls that the module allows, one of each kind.
+func (s *Search) allowedCalls(label policy.Label, terms terms) []*call {
+	q := question{key(label), terms}
+	found, known := s.allowed[q]
+	if !known {
+		found = (&trial{Search: s, terms: terms, label: label}).run(func(a, b *call) bool {
+			return a.after.Level == b.after.Level && a.approved == b.approved && a.recipient.audience == b.recipient.audience
+		})
+		s.allowed[q] = found
+	}
+	return found
+}
+
+// findSources finds, for each tool, a call for each label that it can return.
+func (s *Search) findSources() {
+	calls := (&trial{Search: s, label: clean, asSource: true}).run(func(a, b *call) bool {
+		return a.returns.FlowsTo(b.returns) && b.returns.FlowsTo(a.returns)
+	})
+	s.sources = slices.DeleteFunc(calls, func(c *call) bool { return c.to.isChannel })
+}
+
+func (t *trial) run(alike func(a, b *call) bool) (found []*call) {
+	defer t.end()
+	t.cleared = t.clearedRecipients()
+	for _, d := range t.destinations {
+		if len(d.users) == 0 {
+			continue
+		}
+		first := len(found)
+		t.propose(d, func(c *call) {
+			if t.allows(c) && !slices.ContainsFunc(found[first:], func(other *call) bool { return alike(c, other) }) {
+				found = append(found, c)
+			}
+		})
+	}
+	return found
+}
+
+// allows asks the module, and notes in c what it says.
+func (t *trial) allows(c *call) bool {
+	user := anyUser
+	if t.approvals {
+		user = cmp.Or(c.to.approver, anyUser)
+	}
+	r := c.request()
+	r.Session = t.sessionOf(user)
+	d := t.ask(r)
+	if t.approvals && c.to.name != probe && d.Outcome != nil && d.Outcome.Ticket != "" {
+		r.Approved, c.approved = &policy.Approval{By: user, Ticket: d.Outcome.Ticket}, true
+		d = t.ask(r)
+	}
+	if codeOf(d) != policy.OK {
+		return false
+	}
+	if c.after = (policy.Label{Level: d.Taint}); d.Label != nil {
+		c.after = *d.Label
+	}
+	if c.returns = c.after; d.Outcome != nil && d.Outcome.Returns != nil {
+		c.returns = *d.Outcome.Returns
+	}
+	if d.Changed {
+		t.end()
+	}
+	return true
+}
+
+// sessionOf returns a session of the probe's that holds the trial's label and no more.
+func (t *trial) sessionOf(user string) uint64 {
+	if t.session == 0 || t.user != user {
+		t.end()
+		t.session, t.user = t.open(probe, user, t.label).Session, user
+		if v := t.policy.Vouching; v != nil {
+			t.ask(vouch(t.session, v.UpTo))
+		}
+	}
+	return t.session
+}
+
+func (t *trial) end() {
+	if t.session != 0 {
+		t.close(t.session)
+		t.session = 0
+	}
+}
