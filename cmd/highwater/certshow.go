@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"highwater.example/highwater/cmd/highwater/internal/cli"
-	"highwater.example/highwater/host"
 	"highwater.example/highwater/policy"
 )
 
@@ -16,13 +15,8 @@ func (a *app) certShow(flags *cli.Flags, args []string) error {
 	if err != nil {
 		return err
 	}
-	guard, err := host.New()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = guard.Close() }()
 	for _, file := range files {
-		c, err := guard.ReadCertificate(file)
+		c, err := readCertificate(file, false)
 		if err != nil {
 			return located(file, err)
 		}

@@ -34,10 +34,9 @@ func (a *app) verifyFile(dir, file string) (ok bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	defer in.close()
-	c, err := in.guard.ReadCertificate(file)
-	if in.passes(file, err) {
-		in.passes(file, in.register(file, c))
+	c := in.certificate(file)
+	if c != nil {
+		in.passes(file, in.register(file, *c))
 	}
 	ok, lines := in.count("error") == 0, in.lines()
 	if ok {

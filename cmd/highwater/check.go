@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"strings"
 
 	"highwater.example/highwater/cmd/highwater/internal/cli"
+	"highwater.example/highwater/cmd/highwater/internal/lint"
+	"highwater.example/highwater/internal/wire"
 	"highwater.example/highwater/policy"
 )
 
@@ -26,15 +27,17 @@ func (a *app) check(flags *cli.Flags, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer in.close()
 
-	certificates := in.checkCertificates()
+	certificates := in.loadCertificates()
 	// While a certificate is unread, any name could be that agent's.
 	if len(certificates) == len(in.project.Certificates) {
 		in.checkAgentNames(certificates)
 	}
+	in.checkGrants(certificates)
 	if in.policy != nil {
-		in.checkRecipientSpaces()
+		for _, w := range lint.Policy(in.policy) {
+			in.warn(in.project.Policy, w.Field, "%s", w.Message)
+		}
 	}
 	if err := in.checkLayout(dir); err != nil {
 		return err
@@ -45,25 +48,6 @@ func (a *app) check(flags *cli.Flags, args []string) error {
 	summary := fmt.Sprintf("checked %s and %s: %s, %s", in.project.Policy,
 		plural(len(in.project.Certificates), "certificate"), plural(failures, "error"), plural(warnings, "warning"))
 	return outcome(ok, a.print(map[string]any{"ok": ok, "findings": in.findings}, append(in.lines(), summary)...))
-}
-
-// checkCertificates returns those that can be read, by file.
-func (in *inspection) checkCertificates() map[string]policy.Certificate {
-	certificates := map[string]policy.Certificate{}
-	for _, file := range in.project.Certificates {
-		c, err := in.guard.ReadCertificate(file)
-		if !in.passes(file, err) {
-			continue
-		}
-		certificates[file] = c
-		switch err := in.register(file, c); {
-		case errors.Is(err, policy.CertRevoked):
-			in.warn(file, "agent_id", "this certificate of %s is revoked, so hosts skip it", c.AgentID)
-		case !errors.Is(err, errUnverified):
-			in.passes(file, err)
-		}
-	}
-	return certificates
 }
 
 func (in *inspection) checkAgentNames(certificates map[string]policy.Certificate) {
@@ -79,9 +63,9 @@ func (in *inspection) checkAgentNames(certificates map[string]policy.Certificate
 			}
 		}
 	}
-	for i, r := range in.revocations {
-		if !slices.ContainsFunc(r.IDs(), func(id string) bool { return known[id] }) {
-			in.warn(in.project.Revocations, strconv.Itoa(i)+".agent", unknown+"; if it is misspelt, nothing is revoked", r.Agent)
+	for i, entry := range in.revocations {
+		if !slices.ContainsFunc(entry, func(r wire.Revocation) bool { return known[r.Agent] }) {
+			in.warn(in.project.Revocations, strconv.Itoa(i)+".agent", unknown+"; if it is misspelt, nothing is revoked", entry[0].Agent)
 		}
 	}
 	if in.policy != nil {
@@ -93,21 +77,31 @@ func (in *inspection) checkAgentNames(certificates map[string]policy.Certificate
 	}
 }
 
-// checkRecipientSpaces looks at the two places where a stray space would let
-// more through, not less: an argument goes unread, or an address gets its domain's level.
-func (in *inspection) checkRecipientSpaces() {
-	warn := func(field, name string) {
-		if name != strings.TrimSpace(name) {
-			in.warn(in.project.Policy, field, "%q has spaces around it, and matches only with them", name)
-		}
+// checkGrants looks for what a certificate grants in vain.
+func (in *inspection) checkGrants(certificates map[string]policy.Certificate) {
+	invokes := map[string]bool{}
+	for _, c := range certificates {
+		invokes[c.AgentID] = invokes[c.AgentID] || c.Delegation.CanInvokeAgents && c.Delegation.MaxDelegationDepth > 0
 	}
-	for _, tool := range slices.Sorted(maps.Keys(in.policy.Tools)) {
-		for _, argument := range in.policy.Tools[tool].RecipientArgs {
-			warn("tools."+tool+".recipient_args", argument)
+	for _, file := range in.project.Certificates {
+		c := certificates[file]
+		for i, caller := range c.Delegation.CanBeInvokedBy {
+			field := "delegation.can_be_invoked_by." + strconv.Itoa(i)
+			if can, known := invokes[caller]; caller == c.AgentID {
+				in.warn(file, field, "no agent may invoke itself")
+			} else if known && !can {
+				in.warn(file, field, "the certificate of %s lets it invoke no agent", caller)
+			}
 		}
-	}
-	for _, recipient := range slices.Sorted(maps.Keys(in.policy.Recipients)) {
-		warn("recipients."+recipient, recipient)
+		for i, name := range slices.Concat(c.Capabilities.Integrations, c.Capabilities.Actions) {
+			field := "capabilities.integrations"
+			if i >= len(c.Capabilities.Integrations) {
+				field = "capabilities.actions"
+			}
+			if strings.Contains(name, "*") {
+				in.warn(file, field, "%q is no pattern here: it matches only a name with a * in it", name)
+			}
+		}
 	}
 }
 

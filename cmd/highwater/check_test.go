@@ -10,7 +10,7 @@ func TestCheckWarnsAndFailsOnlyIfStrict(t *testing.T) {
 		{"policy.yaml", "[to, cc, bcc]", `[to, "cc "]`, `"cc " has spaces around it`},
 		{"policy.yaml", "cfo@acme.example:", `" cfo@acme.example":`, `" cfo@acme.example" has spaces around it`},
 		{"policy.yaml", "channels:", "remote: {ghost: {hosts: []}}\nchannels:", `"ghost" names no agent`},
-		{"revocations.yaml", "", "- {agent: analyst, through: 2999-01-01T00:00:00Z}", "analyst is revoked"},
+		{"revocations.yaml", "", "- {agent: analyst, through: 2999-01-01T00:00:00Z}", "analyst.yaml:4: warning: created_at: analyst's certificates created up to"},
 		{"revocations.yaml", "", "- {agent: slaes, through: 2999-01-01T00:00:00Z}", "nothing is revoked"},
 		{"revoked.yaml", "", "- {agent: analyst, through: 2999-01-01T00:00:00Z}", "hosts do not read this"},
 	} {

@@ -49,12 +49,25 @@ var fieldAtFault = map[policy.Code]string{
 }
 
 var (
-	syntaxLine   = regexp.MustCompile(`^(?:yaml: )?line (\d+): `)
-	unknownField = regexp.MustCompile(`^unknown field "([^"]*)"`)
+	syntaxLine  = regexp.MustCompile(`^(?:yaml: )?line (\d+): `)
+	unknownName = regexp.MustCompile(`^unknown field ("(?:[^"\\]|\\.)*")`)
 )
 
+// unknownField returns the name that a problem calls an unknown field, or "".
+func unknownField(problem string) (name string) {
+	if match := unknownName.FindStringSubmatch(problem); match != nil {
+		name, _ = strconv.Unquote(match[1])
+	}
+	return name
+}
+
+// problem is a denial's reason without the field that it begins with.
+func problem(d *host.Denial) string {
+	return strings.TrimPrefix(strings.TrimPrefix(d.Reason, d.Field+": "), strconv.Quote(d.Field)+": ")
+}
+
 // locate turns an error about a file into a finding.
-func locate(file string, err error) finding {
+func locate(file string, outline document.Outline, err error) finding {
 	f := finding{Severity: "error", File: file, Message: strings.TrimPrefix(err.Error(), file+": ")}
 	denial, isDenial := errors.AsType[*host.Denial](err)
 	if !isDenial {
@@ -68,17 +81,17 @@ func locate(file string, err error) finding {
 	if denial.Field != "" {
 		// The module's paths start at the request's "policy" or "certificate".
 		_, f.Field, _ = strings.Cut(denial.Field, ".")
-		f.Message = strings.TrimPrefix(strings.TrimPrefix(f.Message, denial.Field+": "), strconv.Quote(denial.Field)+": ")
+		f.Message = problem(denial)
 	}
 	where := f.Field
-	if match := unknownField.FindStringSubmatch(f.Message); match != nil {
-		where = strings.TrimPrefix(where+"."+match[1], ".")
+	if name := unknownField(f.Message); name != "" {
+		where = strings.TrimPrefix(where+"."+name, ".")
 	}
-	f.Line = document.ReadOutline(file).Line(where)
+	f.Line = outline.Line(where)
 	return f
 }
 
 // located is [locate] for a command that stops at the error.
 func located(file string, err error) error {
-	return errors.New(strings.Replace(locate(file, err).String(), ": error: ", ": ", 1))
+	return errors.New(strings.Replace(locate(file, document.ReadOutline(file), err).String(), ": error: ", ": ", 1))
 }

@@ -4,12 +4,14 @@ import (
 	"embed"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"highwater.example/highwater/cmd/highwater/internal/cli"
 	"highwater.example/highwater/cmd/highwater/internal/keyfile"
-	"highwater.example/highwater/host"
 	"highwater.example/highwater/host/sign"
 	"highwater.example/highwater/internal/document"
 )
@@ -17,42 +19,71 @@ import (
 //go:embed starter
 var starter embed.FS
 
-// The key has a folder that ignores itself, so no .gitignore of the user's is touched.
-const (
-	ownerKeyFile = "keys/owner.key"
-	ignoreFile   = "keys/.gitignore"
-)
-
-var (
-	starterAgents    = []string{"agents/sales.yaml", "agents/analyst.yaml"}
-	starterDocuments = append([]string{"policy.yaml", "scenario.yaml"}, starterAgents...)
-)
-
 func (a *app) initProject(flags *cli.Flags, args []string) error {
 	dirs, err := flags.Parse(args, 0, 1)
 	if err != nil {
 		return err
 	}
-	dir := append(dirs, ".")[0]
-	names := append([]string{ignoreFile, ownerKeyFile}, starterDocuments...)
-	if err := checkVacant(dir, names); err != nil {
+	return a.createProject(append(dirs, ".")[0], "Next, in that folder: highwater check, then highwater run", a.starterDocuments)
+}
+
+func (a *app) starterDocuments(publicKey string) (map[string]string, error) {
+	values := map[string]string{"public_key": publicKey, "created_at": stamp(a.now), "expires_at": stamp(a.now.AddDate(1, 0, 0))}
+	documents := map[string]string{}
+	for _, name := range []string{"policy.yaml", "scenario.yaml", "agents/sales.yaml", "agents/analyst.yaml"} {
+		template, err := starter.ReadFile("starter/" + name)
+		if err != nil {
+			return nil, err
+		}
+		documents[name] = os.Expand(string(template), func(name string) string { return values[name] })
+	}
+	return documents, nil
+}
+
+// createProject writes a new owner key and the documents made for it, by their
+// paths in dir, and signs those under agents/. It writes nothing if any is there.
+func (a *app) createProject(dir, next string, documentsFor func(publicKey string) (map[string]string, error)) error {
+	key, keyText, err := keyfile.Generate()
+	if err != nil {
 		return err
 	}
-	public, err := a.writeStarter(dir)
+	public, err := sign.PublicKey(key)
 	if err != nil {
+		return err
+	}
+	documents, err := documentsFor(public)
+	if err != nil {
+		return err
+	}
+	documents[ignoreFile], documents[ownerKeyFile] = "*\n", string(keyText)
+	names := slices.Sorted(maps.Keys(documents))
+	if err := checkVacant(dir, names...); err != nil {
+		return err
+	}
+	if err := errors.Join(os.MkdirAll(filepath.Join(dir, "agents"), 0o755), os.MkdirAll(filepath.Join(dir, "keys"), 0o700)); err != nil {
 		return err
 	}
 	var files, lines []string
 	for _, name := range names {
-		files, lines = append(files, filepath.Join(dir, name)), append(lines, "wrote "+filepath.Join(dir, name))
+		path, mode := filepath.Join(dir, name), fs.FileMode(0o644)
+		if name == ownerKeyFile {
+			mode = 0o600
+		}
+		if err := createFile(path, []byte(documents[name]), mode); err != nil {
+			return err
+		}
+		if strings.HasPrefix(name, "agents/") {
+			if _, err := (signer{key: key, now: a.now}).signFile(path); err != nil {
+				return err
+			}
+		}
+		files, lines = append(files, path), append(lines, "wrote "+path)
 	}
-	return a.print(map[string]any{"files": files, "public_key": public},
-		append(lines, "", "Next, in that folder: highwater check, then highwater run")...)
+	return a.print(map[string]any{"files": files, "public_key": public}, append(lines, "", next)...)
 }
 
-// checkVacant refuses before anything is written, also where a document is
-// there under another extension.
-func checkVacant(dir string, names []string) error {
+// checkVacant refuses also where a document is there under another extension.
+func checkVacant(dir string, names ...string) error {
 	for _, name := range names {
 		path := filepath.Join(dir, name)
 		if _, err := os.Lstat(path); err == nil {
@@ -69,50 +100,4 @@ func checkVacant(dir string, names []string) error {
 		}
 	}
 	return nil
-}
-
-func (a *app) writeStarter(dir string) (public string, err error) {
-	guard, err := host.New()
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = guard.Close() }()
-	key, keyText, err := keyfile.Generate()
-	if err != nil {
-		return "", err
-	}
-	if public, err = sign.PublicKey(key); err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(filepath.Join(dir, "agents"), 0o755); err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(filepath.Join(dir, "keys"), 0o700); err != nil {
-		return "", err
-	}
-	if err := createFile(filepath.Join(dir, ignoreFile), []byte("*\n"), 0o644); err != nil {
-		return "", err
-	}
-	if err := createFile(filepath.Join(dir, ownerKeyFile), keyText, 0o600); err != nil {
-		return "", err
-	}
-
-	values := map[string]string{"public_key": public, "created_at": stamp(a.now), "expires_at": stamp(a.now.AddDate(1, 0, 0))}
-	for _, name := range starterDocuments {
-		template, err := starter.ReadFile("starter/" + name)
-		if err != nil {
-			return "", err
-		}
-		text := os.Expand(string(template), func(name string) string { return values[name] })
-		if err := createFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			return "", err
-		}
-	}
-	s := signer{guard: guard, key: key, now: a.now}
-	for _, name := range starterAgents {
-		if _, err := s.signFile(filepath.Join(dir, name)); err != nil {
-			return "", err
-		}
-	}
-	return public, nil
 }

@@ -94,11 +94,11 @@ func TestRenewalIsNewerAndUndoesNoRevocation(t *testing.T) {
 		t.Errorf("a comment is lost:\n%s", text)
 	}
 	edit(t, "revocations.yaml", "", `- {agent: " analyst ", through: 2026-06-01T10:00:00Z}`)
-	hw(t, 1, "run --at 2026-06-02", "expected ok, got unknown_agent")
+	hw(t, 1, "run --at 2026-06-02", "expected ok, got cert_revoked")
 	hw(t, 1, "cert sign agents/analyst.yaml --days 90", "--reinstate")
 	hw(t, 0, "cert sign agents/analyst.yaml --reinstate")
 	hw(t, 0, "run --at 2026-06-02")
-	hw(t, 1, "run --at 2030-01-01", "analyst.yaml", "cert_expired")
+	hw(t, 1, "run --at 2030-01-01", "expected ok, got cert_expired")
 }
 
 func TestOwnersOwnKeys(t *testing.T) {

@@ -37,7 +37,7 @@ func rewrite(path string, old, next policy.Certificate) ([]byte, error) {
 
 func rewriteYAML(out *bytes.Buffer, text []byte, old, next policy.Certificate) error {
 	var file yaml.Node
-	if err := yaml.Unmarshal(text, &file); err != nil {
+	if err := yaml.Unmarshal(document.YAML(text), &file); err != nil {
 		return err
 	}
 	fields := file.Content[0]

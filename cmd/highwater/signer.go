@@ -10,14 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"highwater.example/highwater/host"
 	"highwater.example/highwater/host/sign"
 	"highwater.example/highwater/policy"
 )
 
 // signer signs certificate files in place.
 type signer struct {
-	guard *host.Guard
 	key   crypto.Signer
 	now   time.Time
 	renew bool // date it now, whatever its state
@@ -30,7 +28,7 @@ type signedFile struct {
 }
 
 func (s signer) signFile(path string) (signedFile, error) {
-	old, err := s.guard.ReadCertificate(path)
+	old, err := readCertificate(path, s.days > 0)
 	if err != nil {
 		return signedFile{}, err
 	}
@@ -52,7 +50,7 @@ func (s signer) signFile(path string) (signedFile, error) {
 		return signedFile{}, err
 	}
 	return signedFile{next, result}, replaceFile(path, text, func(copyPath string) error {
-		written, err := s.guard.ReadCertificate(copyPath)
+		written, err := readCertificate(copyPath, false)
 		if err != nil || written.Signature != next.Signature || !bytes.Equal(written.SignedBytes(), next.SignedBytes()) {
 			return errors.New("the file would not read back as it was signed, so it is left as it is; write it in plainer YAML")
 		}

@@ -1,0 +1,133 @@
+package draft
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"highwater.example/highwater/cmd/highwater/internal/cli"
+)
+
+const (
+	owner = "my_team"
+	// maxRecipients bounds those suggested, the most used first.
+	maxRecipients = 100
+)
+
+const preamble = `# A draft. Each line marked GUESS holds the strictest value: decide it, then
+# delete the mark. Delete the entry of any tool that no agent should call.
+# Levels, lowest first: PUBLIC, INTERNAL, CONFIDENTIAL, RESTRICTED.
+#
+#   accepts            the highest level that may be sent to the tool
+#   returns            the level of its results
+#   returns_untrusted  an outsider may have written some of a result
+#   needs_trust        an agent that has read such a result may not call it
+#   recipient_args     the arguments that name people, and url_args those that name sites
+`
+
+// page is a file being written.
+type page struct{ strings.Builder }
+
+// linef escapes whatever could end a line, so that others' text stays in its comment.
+func (p *page) linef(format string, args ...any) { cli.Linef(p, format, args...) }
+
+// guessf writes a marked line.
+func (p *page) guessf(why, format string, args ...any) {
+	p.linef("%-32s # %s", fmt.Sprintf(format, args...), strings.TrimSuffix("GUESS: "+why, ": "))
+}
+
+// Policy returns the text of a policy whose one owner has that key.
+func (s *Survey) Policy(publicKey string) string {
+	var p page
+	p.WriteString(preamble)
+	p.linef("")
+	p.linef("owners:")
+	p.linef("  %s: [%q]", owner, publicKey)
+	for i, name := range s.tools.names() {
+		if p.linef(""); i == 0 {
+			p.linef("tools:")
+		}
+		p.tool(name, s.tools[name])
+	}
+	for i, name := range s.channels.names() {
+		if p.linef(""); i == 0 {
+			p.linef("channels:")
+		}
+		p.entry(name, s.channels[name])
+		p.guessf("", "    level: PUBLIC")
+		if s.channels[name].addressed {
+			p.guessf("", "    requires_recipients: true")
+		}
+	}
+	p.recipients(s.recipients)
+	return p.String()
+}
+
+func (p *page) entry(name string, d *destination) {
+	if words := strings.Join(strings.Fields(d.description), " "); words != "" {
+		p.linef("  # The server says: %.150s", words)
+	}
+	if len(d.hints) > 0 {
+		p.linef("  # It hints, and nothing checks, that this %s.", strings.Join(d.hints, " and "))
+	}
+	if d.uses > 0 {
+		p.linef("  # Uses in the logs: %d", d.uses)
+	}
+	// YAML lets a key on one line with its colon be only 1,024 characters long.
+	if key := cli.YAML(name); len(key) > 1000 {
+		p.linef("  ? %s", key)
+		p.linef("  :")
+	} else {
+		p.linef("  %s:", key)
+	}
+}
+
+func (p *page) tool(name string, d *destination) {
+	integration, action := grantFor(name)
+	if d.omitted != "" {
+		p.linef("  # %s", d.omitted)
+		p.linef("  # %s: {integration: %s, action: %s, accepts: PUBLIC, returns: RESTRICTED}", cli.YAML(name), cli.YAML(integration), cli.YAML(action))
+		return
+	}
+	p.entry(name, d)
+	p.linef("    integration: %s", cli.YAML(integration))
+	p.linef("    action: %s", cli.YAML(action))
+	for _, line := range []string{"accepts: PUBLIC", "returns: RESTRICTED", "returns_untrusted: true", "needs_trust: true"} {
+		p.guessf("", "    %s", line)
+	}
+	if len(d.recipientArgs) > 0 {
+		p.guessf("", "    recipient_args: %s", cli.YAMLList(d.recipientArgs.sorted()))
+	}
+	if len(d.urlArgs) > 0 {
+		p.guessf("", "    url_args: %s", cli.YAMLList(d.urlArgs.sorted()))
+	}
+	if d.addressed || len(d.recipientArgs)+len(d.urlArgs) > 0 {
+		p.guessf("", "    requires_recipients: true")
+	}
+}
+
+// recipients only suggests: that an agent wrote to someone is no reason to trust them.
+func (p *page) recipients(seen table[int]) {
+	counts := table[int]{}
+	for name, n := range seen {
+		if at := strings.LastIndexByte(name, '@'); at > 0 {
+			name = "*" + name[at:]
+		}
+		*counts.at(name) += *n
+	}
+	names := counts.names()
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(*counts[b], *counts[a]) })
+	p.linef("")
+	p.linef("# Every address and host is PUBLIC until it is listed here.")
+	p.linef("# recipients:")
+	if len(names) == 0 {
+		p.linef(`#   "*@your.example": INTERNAL`)
+	}
+	for _, name := range names[:min(len(names), maxRecipients)] {
+		p.linef("#   %s: PUBLIC  # uses in the logs: %d", cli.YAML(name), *counts[name])
+	}
+	if len(names) > maxRecipients {
+		p.linef("# The logs name %d more.", len(names)-maxRecipients)
+	}
+}

@@ -1,0 +1,162 @@
+package lint
+
+import (
+	"math/big"
+	"path"
+	"slices"
+	"strings"
+
+	"highwater.example/highwater/policy"
+)
+
+func (l *linter) tool(name string, tool policy.Tool) {
+	field := "tools." + name
+	l.name(field, name)
+	for list, paths := range sorted(map[string][]string{"recipient_args": tool.RecipientArgs, "url_args": tool.URLArgs}) {
+		for _, path := range paths {
+			l.argumentPath(field+"."+list, path)
+		}
+		if len(paths) > 0 && !tool.RequiresRecipients && tool.Accepts > policy.Public {
+			l.warn(field+"."+list, "without requires_recipients, a call that names its destination in another argument may carry %s data", tool.Accepts)
+		}
+	}
+	for i, template := range tool.Compartments {
+		l.name(item(field+".compartments", i), template)
+	}
+	l.approvers(field+".approvers", tool.Approvers)
+	for i := range tool.Cases {
+		l.toolCase(item(field+".cases", i), tool, i)
+	}
+}
+
+func (l *linter) argumentPath(field, path string) {
+	if !l.spaced(field, path) && (strings.ContainsAny(path, "*[],") || strings.HasPrefix(path, "$.") || slices.Contains(strings.Split(path, "."), "")) {
+		l.warn(field, "%q matches only an argument of that very name: a path is names with dots between, and passes through lists by itself", path)
+	}
+}
+
+func (l *linter) toolCase(field string, tool policy.Tool, i int) {
+	c := tool.Cases[i]
+	if earlier := slices.IndexFunc(tool.Cases[:i], func(other policy.Case) bool { return shadows(other, c) }); earlier >= 0 {
+		l.warn(field, "this case never applies: case %d holds whenever it does, and comes first", earlier)
+	}
+	loosens := c.Accepts > tool.Accepts || c.Returns != 0 && c.Returns < tool.Returns ||
+		c.ReturnsUntrusted != nil && *c.ReturnsUntrusted != tool.ReturnsUntrusted || c.NeedsTrust != nil && *c.NeedsTrust != tool.NeedsTrust
+	// One that changes nothing still keeps its calls from the cases after it.
+	if !loosens && i == len(tool.Cases)-1 {
+		l.warn(field, "this case changes nothing")
+	}
+	required := false
+	for path, test := range sorted(c.When) {
+		required = required || !test.Optional
+		l.argumentPath(field+".when."+path, path)
+		l.test(field+".when."+path, test)
+		if test.Known && !slices.Contains(tool.RecipientArgs, path) && !slices.Contains(tool.URLArgs, path) {
+			l.warn(field+".when."+path, "%q is in neither recipient_args nor url_args, so the level of whoever it names is never checked", path)
+		}
+	}
+	if loosens && !required {
+		l.warn(field+".when", "no test needs a value, so this case also holds for a call that leaves them all out")
+	}
+}
+
+func (l *linter) test(field string, test policy.Test) {
+	if i := slices.Index(test.Is, ""); i >= 0 {
+		l.warn(item(field+".is", i), "an empty string is no value, so it can match nothing; use optional")
+	}
+	if test.Known && l.Vouching == nil && !l.knowsSomeone() {
+		l.warn(field, "no recipient is above PUBLIC and there is no vouching, so nobody is known")
+	}
+	list, entries, sound, within := "under", test.Under, l.directory, beneath
+	if test.Host != nil {
+		list, entries, sound, within = "host", test.Host, l.host, hostWithin
+	}
+	for i, entry := range entries {
+		if sound(item(field+"."+list, i), entry) && slices.ContainsFunc(test.Except, func(except string) bool { return within(strings.ToLower(entry), strings.ToLower(except)) }) {
+			l.warn(item(field+"."+list, i), "%q can match nothing: except takes all of it back", entry)
+		}
+	}
+	for i, except := range test.Except {
+		overlaps := func(entry string) bool {
+			entry, except := strings.ToLower(entry), strings.ToLower(except)
+			return within(except, entry) || within(entry, except)
+		}
+		if sound(item(field+".except", i), except) && !slices.ContainsFunc(entries, overlaps) {
+			l.warn(item(field+".except", i), "%q is outside all of %s, so it excepts nothing", except, list)
+		}
+	}
+}
+
+func (l *linter) knowsSomeone() bool {
+	for _, level := range l.Recipients {
+		if level > policy.Public {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *linter) directory(field, dir string) bool {
+	if l.spaced(field, dir) {
+		return false
+	}
+	sound := path.IsAbs(dir) && !strings.ContainsAny(dir, `*\%`) && !slices.Contains(strings.Split(dir, "/"), "..")
+	if !sound {
+		l.warn(field, `%q can match nothing: give a folder's absolute path, without *, \, %% or ..`, dir)
+	}
+	return sound
+}
+
+func (l *linter) host(field, pattern string) bool {
+	sound := pattern == "*" || isHostPattern(strings.TrimSuffix(pattern, "."))
+	if !sound {
+		l.warn(field, "%q can match nothing: give a bare host, *.domain or *", pattern)
+	}
+	return sound
+}
+
+func beneath(inner, outer string) bool {
+	return strings.HasPrefix(path.Clean(inner)+"/", strings.TrimSuffix(path.Clean(outer), "/")+"/")
+}
+
+func hostWithin(inner, outer string) bool {
+	suffix, wild := strings.CutPrefix(strings.ToLower(outer), "*")
+	return strings.EqualFold(inner, outer) || wild && strings.HasSuffix(strings.ToLower(inner), suffix)
+}
+
+// shadows is true only if first holds for every call that second does.
+func shadows(first, second policy.Case) bool {
+	for path, wide := range first.When {
+		narrow, tested := second.When[path]
+		if !tested || narrow.Optional && !wide.Optional || !implies(narrow, wide) {
+			return false
+		}
+	}
+	return true
+}
+
+func implies(narrow, wide policy.Test) bool {
+	equal := func(a, b string) bool { return a == b }
+	switch {
+	case narrow.Known:
+		return wide.Known
+	case narrow.AtMost != "" && wide.AtMost != "":
+		a, okA := new(big.Rat).SetString(narrow.AtMost)
+		b, okB := new(big.Rat).SetString(wide.AtMost)
+		return okA && okB && a.Cmp(b) <= 0
+	case narrow.Is != nil:
+		return allWithin(narrow.Is, wide.Is, equal)
+	case narrow.Under != nil:
+		return allWithin(narrow.Under, wide.Under, beneath) && allWithin(wide.Except, narrow.Except, beneath)
+	case narrow.Host != nil:
+		return allWithin(narrow.Host, wide.Host, hostWithin) && allWithin(wide.Except, narrow.Except, hostWithin)
+	}
+	return false
+}
+
+// allWithin reports whether each of inner is within one of outer.
+func allWithin(inner, outer []string, within func(inner, outer string) bool) bool {
+	return !slices.ContainsFunc(inner, func(a string) bool {
+		return !slices.ContainsFunc(outer, func(b string) bool { return within(a, b) })
+	})
+}
