@@ -118,6 +118,7 @@ func TestAuditFields(t *testing.T) {
 		if record, ok := audit["chain"].(map[string]any); ok {
 			audit["chain"] = record["invocation_id"]
 		}
+		delete(audit, "flows") // see TestFlows
 		equal(t, fmt.Sprint(audit), "map["+want+"]")
 	}
 	open := req{Op: "open", Agent: "a", User: "u", Conversation: "t", Taint: Internal}

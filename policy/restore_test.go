@@ -72,6 +72,7 @@ func TestRestoreRefusesAStateThatIsNotWhole(t *testing.T) {
 		"a gap beneath the root":        {local, at(0, 1), at(2, 2)},
 		"a gap above the root":          {inbound, at(1, 1)},
 		"a root that is on other hosts": {local, SavedSession{Agent: "a", Handle: 1, Outbound: SavedCall{ID: "id"}}},
+		"a call that was never made":    {SavedTree{Label: inbound.Label, Inbound: inbound.Inbound}, at(0, 0), at(1, 1)},
 		"a call from nobody":            {inbound, at(0, 1)},
 	} {
 		if restore(pieces...) != nil {
@@ -86,10 +87,10 @@ func TestRestoreKeepsACertificateOlderThan1970(t *testing.T) {
 	w.open("a", 0)
 }
 
-func TestRestoredAgentsWithNoPolicyAreUntrusted(t *testing.T) {
+func TestRestoreRefusesACertificateWithNoPolicy(t *testing.T) {
 	g := Restore(nil, func(to Store) {
 		to.Begin(nil, 0, 0)
 		to.Agent(saved["a"])
 	})
-	decide(t, g, CertUntrusted, Request{Op: OpOpen, Agent: []byte("a")})
+	equal(t, g, nil)
 }

@@ -1,0 +1,99 @@
+package policy_test
+
+import (
+	"strings"
+	"testing"
+)
+
+// passes reports whether a case with this test holds for the arguments.
+func passes(t *testing.T, when string) func(arguments string) bool {
+	w := newDesk(t, `tools: {u: {accepts: RESTRICTED, returns: PUBLIC, needs_trust: true, url_args: [url], recipient_args: [to, cc], cases: [{when: {`+when+`}, needs_trust: false}]}}`)
+	w.say(poison, "ok")
+	w.say("vouch@1 recipients: [me@home.example, home.example], level: PUBLIC", "ok")
+	return func(arguments string) bool {
+		return w.exchange(fields{"op": "tool", "session": 1, "tool": "u", "arguments": arguments})["allow"] == true
+	}
+}
+
+func TestTests(t *testing.T) {
+	for _, c := range []struct{ when, pass, fail string }{
+		{`x: {is: [a, 1, true]}`, `{"x":"a"} {"x":1} {"x":"1"} {"x":true} {"x":["a",null,1]}`,
+			`{} {"x":null} {"x":""} {"x":"A"} {"x":1.0} {"x":["a","b"]} {"x":{}} {"X":"a"} {"x":["a",{}]}`},
+		{`x: {is: [a], optional: true}`, `{} {"x":null} {"x":[]} {"x":"a"}`, `{"x":"b"} {"X":"a"} {"x":{}}`},
+		{`x.y: {is: [a], optional: true}`, `{"x":{"y":"a"}} {"x":[{"y":"a"}]} {"x":"y"}`, `{"X":{"y":"a"}} {"x.y":"a"} {"x":"{\"y\":\"b\"}"}`},
+		{`x.y.z: {is: [a], optional: true}`, `{"x":{"y":{"z":"a"}}}`, `{"x":"{}"}`},
+		{`x: {is: [a]}, X: {is: [a], optional: true}`, ``, `{"x":"a"} {"X":"a"}`},
+		{`x: {is: [a]}, y: {is: [b]}`, `{"x":"a","y":"b"}`, `{"x":"a"} {"y":"b"}`},
+		{`x: {at_most: "20.50"}`, `{"x":20.5} {"x":"020.500"} {"x":0} {"x":9.99} {"x":20}`,
+			`{"x":20.5000000000000000001} {"x":21} {"x":100} {"x":-1} {"x":1e1} {"x":"1."} {"x":".5"} {"x":"1.x"} {"x":true}`},
+		{`x: {under: [/srv/docs/], except: [/srv/docs/HR]}`, `{"x":"/srv/docs"} {"x":"//srv/./docs/a"} {"x":"/srv/docs/hrx"} {"x":"/srv/docs/é"}`,
+			`{"x":"/srv/docsx"} {"x":"srv/docs"} {"x":"/srv/docs/hr"} {"x":"/srv/docs/./Hr/a"} {"x":"/srv/docs/a/../b"} {"x":"/SRV/docs"} ` +
+				`{"x":"/srv/docs/%2e"} {"x":"/srv/docs/a\\b"} {"x":"/srv/docs/\u0000"} {"x":"/srv/docs/\u007f"} {"x":"/srv/docs/\u0085"}`},
+		{`x: {under: [/]}`, `{"x":"/"} {"x":"/a"}`, `{"x":"a"}`},
+		{`x: {host: ["*"], except: ["*.acme.example", Acme.example.]}`, `{"x":"https://evil.example"}`,
+			`{"x":"ACME.example"} {"x":"a.acme.example."} {"x":"localhost"} {"x":"10.0.0.1"} {"x":"a.0x7f"} {"x":".example"}`},
+		{`to: {known: true}`, `{"to":"a@acme.example"} {"to":"Me@home.example","url":"home.example"}`,
+			`{} {"to":"temp@acme.example"} {"to":"temp+x@acme.example"} {"to":"a@acme.example","cc":"x@evil.example"} {"to":"a@acme.example","url":"evil.example"} {"To":"a@acme.example"}`},
+		{`url: {known: true}`, `{"url":"https://home.example/a"} {"url":"docs.acme.example"}`, `{"url":"https://www.home.example"} {"url":"me@home.example"}`},
+		{`x: {known: true}`, `{"x":"a@acme.example"}`, `{"x":"x@evil.example"} {"x":"a@acme.example,x@evil.example"}`},
+	} {
+		holds := passes(t, c.when)
+		for want, list := range map[bool]string{true: c.pass, false: c.fail} {
+			for _, arguments := range strings.Fields(list) {
+				if holds(arguments) != want {
+					t.Errorf("%s on %s: want %v", c.when, arguments, want)
+				}
+			}
+		}
+	}
+	equal(t, passes(t, `x: {known: true}`)(`{"x":"`+strings.Repeat("a@acme.example,", 10_001)+`x@evil.example"}`), false)
+}
+
+func TestTheFirstCaseThatHoldsReplacesOnlyWhatItSets(t *testing.T) {
+	const tool = `tools: {t: {accepts: INTERNAL, returns: RESTRICTED, returns_untrusted: true, needs_trust: true, cases: [
+		{when: {x: {is: [1]}}, returns: INTERNAL}, {when: {x: {is: [1, 2]}}, returns_untrusted: false}, {when: {x: {is: [3], optional: true}}, accepts: RESTRICTED}]}}`
+	w := newDesk(t, tool)
+	w.call("t", `{"x":1}`, "ok label: {level: INTERNAL, untrusted: true}")
+	w.call("t", `{"x":1}`, "untrusted")
+	w = newDesk(t, tool)
+	w.call("t", `{"x":2}`, "ok taint: RESTRICTED, label: null")
+	w.call("t", `{"x":2}`, "write_down")
+	w.say("tool@1 tool: t", "write_down")
+	w.call("t", `{}`, "ok")
+
+	w = newDesk(t, `tools: {t: {accepts: RESTRICTED, returns: INTERNAL, url_args: [url], cases: [{when: {}, returns: PUBLIC}]}}`)
+	w.say("tool@1 tool: t", "ok taint: INTERNAL")
+}
+
+func TestBadRulesNameTheirField(t *testing.T) {
+	w := newDesk(t)
+	for _, c := range [][2]string{
+		{"cases.0.accepts", "cases: [{when: {}, accepts: PUBLIC}]"},
+		{"cases.1.returns", "cases: [{when: {}}, {when: {}, returns: RESTRICTED}]"},
+		{"cases.0.returns_untrusted", "cases: [{when: {}, returns_untrusted: true}]"},
+		{"cases.0.needs_trust", "cases: [{when: {}, needs_trust: true}]"},
+		{"cases.0.when.x", "cases: [{when: {x: {}}}]"},
+		{"cases.0.when.x", "cases: [{when: {x: {is: [a], known: true}}}]"},
+		{"cases.0.when.x.", "cases: [{when: {x.: {known: true}}}]"},
+		{"cases.0.when.x.at_most", `cases: [{when: {x: {at_most: "-1"}}}]`},
+		{"cases.0.when.x.except", "cases: [{when: {x: {is: [a], except: [b]}}}]"},
+		{"cases.0.when.x.except", "cases: [{when: {x: {under: [/a], except: [b]}}}]"},
+		{"cases.0.when.x.under", `cases: [{when: {x: {under: ["/a/*"]}}}]`},
+		{"cases.0.when.x.host", `cases: [{when: {x: {host: ["https://a.example"]}}}]`},
+		{"url_args", `url_args: [""]`},
+		{"compartments", `compartments: ["a:{x"]`},
+		{"compartments", `compartments: ["a:{x{y}"]`},
+		{"compartments", `compartments: ["a:x}"]`},
+		{"compartments", `compartments: ["*:{x}"]`},
+		{"compartments", `compartments: ["` + strings.Repeat("{x}", 9) + `"]`},
+		{"compartments", "compartments: [" + strings.Repeat("a,", 257) + "]"},
+		{"approvers.a@x.example", "approvers: {A@x.example: PUBLIC, a@x.example: PUBLIC}"},
+	} {
+		p := w.policyOf("tools: {t: {accepts: INTERNAL, returns: INTERNAL, " + c[1] + "}}")
+		w.tell(fields{"op": "configure", "policy": p}, "bad_request field: policy.tools.t."+c[0])
+	}
+	w.tell(fields{"op": "configure", "policy": w.policyOf(`compartments: {"a*b": {}}`)}, "bad_request field: policy.compartments.a*b")
+	w.tell(fields{"op": "configure", "policy": w.policyOf(`owner_limits: {o: {agents: ["*a"]}}`)}, "bad_request field: policy.owner_limits.o.agents")
+	w.use(`tools: {t: {accepts: INTERNAL, returns: INTERNAL, returns_untrusted: true, needs_trust: true, cases: [{when: {}, returns_untrusted: true, needs_trust: true}]},
+		u: {accepts: INTERNAL, returns: INTERNAL, cases: [{when: {}, accepts: INTERNAL, returns_untrusted: false, needs_trust: false}]}}`)
+}

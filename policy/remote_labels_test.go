@@ -1,0 +1,132 @@
+package policy_test
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+
+	. "highwater.example/highwater/policy"
+)
+
+// sendFrom calls agent b from a session, and returns the envelope.
+func (w *world) sendFrom(session int, host, more string) string {
+	w.t.Helper()
+	sign := w.say(`send@%d agent: b, key: "%s", id: "%s", digest: "%s", `+more, "ok", session, hostKey(host), digest(more)[:32], digest("task"))["sign"]
+	return seal(host, sign.(string))
+}
+
+func firstLine(token string) string {
+	sign, _, _ := strings.Cut(token, ".")
+	signed, _ := base64.StdEncoding.DecodeString(sign)
+	line, _, _ := strings.Cut(string(signed), "\n")
+	return line
+}
+
+func newBranch(t *testing.T, changes ...string) *world {
+	w := newWorld(t)
+	w.use(changes...)
+	return w
+}
+
+func TestTheWholeLabelScopeAndToolsCrossHosts(t *testing.T) {
+	here, there := newDesk(t), newBranch(t)
+	here.say(`open agent: a, user: dana, conversation: c, scope: ["customer:42"], label: {level: INTERNAL, untrusted: true}`, "ok")
+	here.say("invoke@1 agent: c, tools: [order, refund, note]", "ok")
+	envelope := here.sendFrom(2, "c", "tools: [order, refund, search]")
+	equal(t, firstLine(envelope), "highwater-envelope-v2")
+	there.accept(OK, "b", envelope)
+	equal(t, holds(there.last(), there.yaml("label: {level: INTERNAL, untrusted: true}, claim: {until: 1780308090000}")), true)
+	there.restart()
+	there.say(bigRefund, "untrusted")
+	there.say("tool@1 tool: note", "capability")
+	there.say("tool@1 tool: search", "capability")
+	there.say("tool@1 tool: order, arguments: {id: 7}", "scope")
+	there.say("output@1 channel: chat", "ok")
+	there.say(readOrder, "ok")
+	here.restart()
+	here.receive(OK, 3, "done", there.answer(OK, 1, "done", true), true)
+	here.say("status@2", `ok label: {level: CONFIDENTIAL, untrusted: true, compartments: ["customer:42"]}`)
+}
+
+func TestAResultOutsideTheScopeNeverLeaves(t *testing.T) {
+	here, there := newDesk(t), newBranch(t)
+	there.accept(OK, "b", here.sendFrom(1, "a", ""))
+	there.say("observe@1 label: {level: PUBLIC, compartments: [other]}", "scope")
+	here.receive(Scope, 2, "", there.answer(Scope, 1, "done", false), false)
+}
+
+func TestIsolationCrossesHosts(t *testing.T) {
+	here, there := newDesk(t), newBranch(t)
+	here.say("invoke@1 agent: c, choices: [x]", "ok")
+	there.accept(OK, "b", here.sendFrom(2, "c", ""))
+	there.restart()
+	there.say("output@1 channel: chat", "not_allowed")
+	here.receive(OK, 3, "done", there.answer(OK, 1, "done", true), true)
+	here.say("complete@2 choice: x", "ok label: null")
+}
+
+func TestAnEnvelopeIsVersion1UnlessItHasMoreToSay(t *testing.T) {
+	for _, c := range []struct{ open, invoke, send, version string }{
+		{"", "", "", "1"}, {"", "", "count_invocations: true", "1"}, {"scope: [unlabelled]", "", "", "1"},
+		{"scope: [x]", "", "", "2"}, {"label: {level: PUBLIC, untrusted: true}", "", "", "2"}, {"", "", "tools: []", "2"}, {"", "choices: [x]", "", "2"},
+	} {
+		w := newWorld(t)
+		w.say("open agent: a, user: u, conversation: c, "+c.open, "ok")
+		w.say("invoke@1 agent: c, "+c.invoke, "ok")
+		equal(t, firstLine(w.sendFrom(2, "c", c.send)), "highwater-envelope-v"+c.version)
+	}
+	w := newBranch(t)
+	w.open("a", 0)
+	equal(t, firstLine(w.sendFrom(1, "a", "")), "highwater-envelope-v2")
+}
+
+func TestAnOlderHostsWordIsUnlabelled(t *testing.T) {
+	const older = "label: {level: INTERNAL, untrusted: true, compartments: [unlabelled]}"
+	c := newCall(t, Internal)
+	c.there.use()
+	c.there.say("status@%d", "ok "+older, c.accept())
+	receipt := c.there.answer(OK, 1, "done", true)
+	equal(t, firstLine(receipt), "highwater-receipt-v1")
+	c.here.use()
+	c.here.receive(Scope, c.stub, "done", receipt, true)
+	c.here.say("status@1", "ok "+older)
+
+	w := newDesk(t, `remote: {b: {hosts: ["`+hostKey("b")+`"], without_receipt: ceiling}}, unlabelled: {shared: true}`)
+	w.sendFrom(1, "a", "")
+	w.receive(OK, 2, "done", "", true)
+	w.say("status@1", "ok label: {level: RESTRICTED, untrusted: true}")
+}
+
+func TestSessionsThatAnOlderReleaseKeptBecomeUnlabelled(t *testing.T) {
+	older := local
+	older.Older = true
+	g := restore(older, at(0, 1), SavedTree{Conversation: "new", Label: Label{Level: Public}}, at(0, 2))
+	status := func(session uint64) *Decision { return g.Decide(&Request{Op: OpStatus, Session: session}) }
+	decide(t, g, OK, Request{Op: OpConfigure, Policy: &Policy{}})
+	equal(t, status(1).Label, nil)
+	decide(t, g, OK, Request{Op: OpConfigure, Policy: &Policy{Compartments: map[string]Clearance{"x": {}}, Unlabelled: &Unlabelled{}}})
+	equal(t, status(1).Label.Untrusted, true)
+	equal(t, status(1).ConversationLabel.Compartments[0], "unlabelled")
+	equal(t, status(2).ConversationLabel, nil)
+}
+
+func TestTheInvocationLimitCrossesHosts(t *testing.T) {
+	for _, change := range []string{"limits: {invocations: 4}", "limits: {invocations: 4}, tools: null, compartments: null"} {
+		here, there := newBranch(t, change), newBranch(t, strings.Replace(change, "4", "99", 1))
+		here.invoke(here.open("a", 0), "c")
+		there.accept(OK, "b", here.sendFrom(1, "a", "count_invocations: true"))
+		there.invoke(1, "c")
+		here.receive(OK, 3, "one", there.answer(OK, 1, "one", false), false)
+		here.restart()
+		there.restart()
+		here.receive(OK, 3, "two", there.answer(OK, 1, "two", false), false)
+		there.invoke(1, "c")
+		there.say("invoke@1 agent: c", "limit")
+		here.invoke(1, "c")
+		here.say("invoke@1 agent: c", "limit")
+	}
+	here, there := newBranch(t), newBranch(t, "limits: {invocations: 1}")
+	here.open("a", 0)
+	there.accept(OK, "b", here.sendFrom(1, "a", "count_invocations: true"))
+	there.say("invoke@1 agent: c", "limit")
+}
