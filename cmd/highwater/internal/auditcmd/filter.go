@@ -3,11 +3,11 @@ package auditcmd
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
 
+	"highwater.example/highwater/cmd/highwater/internal/auditcmd/report"
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
 	"highwater.example/highwater/cmd/highwater/internal/cli"
 	"highwater.example/highwater/policy"
@@ -19,9 +19,11 @@ var codes = []policy.Code{
 	policy.UnknownSession, policy.UnknownAgent, policy.UnknownTool, policy.UnknownChannel,
 	policy.ConversationConflict, policy.CannotInvoke, policy.Cycle, policy.NotAllowed, policy.Ceiling, policy.Depth,
 	policy.NoCaller, policy.Capability, policy.WriteDown, policy.SomeDenied, policy.ResetForbidden,
+	policy.BadArguments, policy.Compartment, policy.Untrusted, policy.Scope, policy.BadChoice,
 	policy.UnknownHost, policy.EnvelopeMissing, policy.EnvelopeInvalid, policy.EnvelopeSignature, policy.EnvelopeMisaddressed,
 	policy.EnvelopeDigest, policy.EnvelopeExpired, policy.EnvelopeEarly, policy.EnvelopeReplayed,
 	policy.ReceiptMissing, policy.ReceiptInvalid, policy.RemoteDenied, policy.GuardFailed, policy.AuditFailed,
+	policy.StoreFailed, policy.ConversationReset,
 }
 
 // filter picks rows. A row must match each flag given, and any one of a flag's values.
@@ -29,7 +31,8 @@ type filter struct {
 	conversations, agents, users, tools []string
 	levels                              []policy.Level
 	codes                               []policy.Code
-	denied                              bool
+	compartments, approvers             []string
+	denied, approved, untrusted         bool
 	since, until                        time.Time // until is the first moment after the range
 }
 
@@ -42,6 +45,10 @@ func newFilter(flags *cli.Flags) *filter {
 	flags.Func("level", "only at the taint `LEVEL`; LEVEL+ takes those above it too", eachWord(f.addLevel))
 	flags.Func("code", "only the verdict `CODE`, such as write_down", eachWord(f.addCode))
 	flags.BoolVar(&f.denied, "denied", false, "only denials")
+	flags.Func("compartment", "only where the label has the compartment `NAME`, or one of PREFIX*", collect(&f.compartments))
+	flags.BoolVar(&f.untrusted, "untrusted", false, "only where the label is untrusted")
+	flags.BoolVar(&f.approved, "approved", false, "only calls that a person approved")
+	flags.Func("approver", "only calls that the person `ID` approved", collect(&f.approvers))
 	flags.Func("since", "only from `TIME`, such as 2026-06-01, \"2026-06-01 10:30\" (UTC) or 2h", func(s string) (err error) {
 		f.since, _, err = parseSpan(s, time.Now())
 		return err
@@ -105,8 +112,41 @@ func (f *filter) addCode(word string) error {
 	return nil
 }
 
-// narrows reports whether any flag was given.
-func (f *filter) narrows() bool { return !reflect.ValueOf(*f).IsZero() }
+// flags returns the filter as flags and their values, each as a command line would give it.
+func (f *filter) flags() (given []report.Flag) {
+	add := func(name string, values ...string) {
+		for _, value := range values {
+			flag := report.Flag{Name: name, Value: strings.TrimSpace(value)}
+			if !slices.Contains(given, flag) {
+				given = append(given, flag)
+			}
+		}
+	}
+	add("conversation", f.conversations...)
+	add("user", f.users...)
+	add("agent", f.agents...)
+	add("tool", f.tools...)
+	add("compartment", f.compartments...)
+	add("approver", f.approvers...)
+	for _, level := range f.levels {
+		add("level", level.String())
+	}
+	for _, code := range f.codes {
+		add("code", string(code))
+	}
+	for i, on := range [...]bool{f.denied, f.approved, f.untrusted} {
+		if on {
+			add([...]string{"denied", "approved", "untrusted"}[i], "")
+		}
+	}
+	if !f.since.IsZero() {
+		add("since", f.since.UTC().Format(clock))
+	}
+	if !f.until.IsZero() {
+		add("until", f.until.Add(-time.Millisecond).UTC().Format(clock))
+	}
+	return given
+}
 
 // remembers reports whether the filter may pick rows of a conversation.
 func (f *filter) remembers(conversation string) bool {
@@ -130,7 +170,11 @@ func (f *filter) matches(e *trail.Event, row *trail.Row) bool {
 	if row.Op == "tool" || row.Op == "batch" || row.Op == "output" {
 		tool = row.Subject
 	}
-	return (!f.denied || !row.Allow) &&
+	label := row.Label()
+	return (!f.denied || row.Denied()) &&
+		(!f.approved || row.ApprovedBy != "") && anyOf(f.approvers, row.ApprovedBy) &&
+		(!f.untrusted || label.Untrusted) &&
+		(f.compartments == nil || slices.ContainsFunc(f.compartments, func(name string) bool { return trail.Overlap(name, label.Compartments) })) &&
 		anyOf(f.conversations, row.Conversation, "remote:"+row.Envelope) &&
 		anyOf(f.agents, row.Agent, e.Record.Target) &&
 		anyOf(f.tools, tool) &&

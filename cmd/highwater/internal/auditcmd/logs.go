@@ -15,6 +15,7 @@ import (
 // open verifies the logs in dirs. A rewritten log may betray itself only at its
 // checkpoint, so nothing of one is shown before all of it has been checked.
 func (c *command) open(dirs []string) ([]*trail.Log, error) {
+	dirs = trail.Find(dirs)
 	names, err := hostNames(dirs)
 	if err != nil {
 		return nil, err

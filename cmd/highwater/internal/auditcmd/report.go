@@ -24,7 +24,7 @@ func runReport(c *command, args []string) error {
 	if err != nil {
 		return err
 	}
-	page, err := report.Build(logs, report.Scope{Rows: f.rows, InTime: f.inTime, Filtered: f.narrows()}, c.progress.stage)
+	page, err := report.Build(logs, report.Scope{Rows: f.rows, InTime: f.inTime, Flags: f.flags(), Limits: report.DefaultLimits}, c.progress.stage)
 	if err != nil {
 		return err
 	}
@@ -44,9 +44,9 @@ func runReport(c *command, args []string) error {
 	}
 	if *asJSON {
 		return cli.JSON(c.out, map[string]any{
-			"file": *path, "conversations": page.Drawn, "decisions": page.Decisions, "denials": page.Denials, "capped": page.Capped(),
+			"file": *path, "conversations": page.Listed, "decisions": page.Decisions, "denials": page.Denials, "capped": page.Capped(),
 		})
 	}
-	cli.Linef(c.out, "wrote %s: %s, %s", *path, count(page.Drawn, "conversation"), count(page.Denials, "denial"))
+	cli.Linef(c.out, "wrote %s: %s, %s", *path, count(page.Listed, "conversation"), count(page.Denials, "denial"))
 	return nil
 }

@@ -24,10 +24,10 @@ var commands = []struct {
 	run                     func(c *command, args []string) error
 }{
 	{"verify", "DIR... [flags]", "check that no record has been changed, removed or moved", runVerify},
-	{"replay", "DIR [flags]", "confirm every verdict, or try a new policy on the log", runReplay},
+	{"replay", "DIR... [flags]", "confirm every verdict, or try a new policy on the log", runReplay},
 	{"query", "DIR... [flags]", "list decisions: who, at what level, for what task, and what was blocked", runQuery},
-	{"why", "DIR... [RECORD] [flags]", "trace denials back to the read that raised the taint", runWhy},
-	{"report", "DIR... [flags]", "draw each conversation's delegation tree on one HTML page", runReport},
+	{"why", "DIR... [RECORD] [flags]", "trace denials and approvals back to the read that raised the label", runWhy},
+	{"report", "DIR... [flags]", "index and draw every conversation on one HTML page", runReport},
 }
 
 // Run runs the command that args name, and returns the exit code.

@@ -16,17 +16,21 @@ type sheet struct{ w *csv.Writer }
 
 func newSheet(w io.Writer) sheet {
 	s := sheet{csv.NewWriter(w)}
-	header := "host seq time conversation user chain agent task op subject recipients taint_before taint_after allow code reason envelope observe_only"
+	header := "host seq time conversation user chain agent task op subject recipients taint_before taint_after allow code reason envelope observe_only" +
+		" compartments untrusted unlabelled waived retried approved_by arguments call_id"
 	_ = s.w.Write(strings.Fields(header)) // flush reports a failure
 	return s
 }
 
 func (s sheet) write(r *trail.Row) error {
+	label := r.Label()
 	cells := []string{
 		r.Host, strconv.FormatUint(r.Seq, 10), r.Time.Format("2006-01-02T15:04:05.000Z07:00"), r.Conversation, r.User,
 		strings.Join(r.Chain, " > "), r.Agent, r.Task, r.Op, r.Subject, strings.Join(r.Recipients, " "),
 		levelName(r.TaintBefore), levelName(r.TaintAfter), strconv.FormatBool(r.Allow), string(r.Code), r.Reason,
 		r.Envelope, strconv.FormatBool(r.ObserveOnly),
+		strings.Join(label.Compartments, " "), strconv.FormatBool(label.Untrusted), strconv.FormatBool(label.Unlabelled),
+		strconv.FormatBool(r.Waived), strconv.FormatBool(r.Retried), r.ApprovedBy, r.Arguments, r.CallID,
 	}
 	for i, cell := range cells {
 		cells[i] = inert(cell)

@@ -39,7 +39,7 @@ func (t *table) write(row *trail.Row) error {
 	t.add(tableRow{[...]string{
 		place(t.logs, row.Host, row.Seq), row.Time.Format(clock), row.Conversation, row.User,
 		row.Who(), row.Action(), row.Taint(), string(row.Code), row.Task,
-	}, denial(row)})
+	}, remark(row)})
 	if len(t.pending) < tableBlock {
 		return nil
 	}
@@ -48,7 +48,10 @@ func (t *table) write(row *trail.Row) error {
 
 func (t *table) add(row tableRow) {
 	for i, cell := range row.cells {
-		row.cells[i] = cli.Text(trail.Clip(cmp.Or(cell, "-"), maxCell))
+		if tableHeader[i] != "ACTION" { // it holds the recipients
+			cell = trail.Clip(cell, maxCell)
+		}
+		row.cells[i] = cli.Text(cmp.Or(cell, "-"))
 		t.widths[i] = max(t.widths[i], min(utf8.RuneCountInString(row.cells[i]), maxColumn))
 	}
 	t.pending = append(t.pending, row)

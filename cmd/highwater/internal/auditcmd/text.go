@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
+	"highwater.example/highwater/policy"
 )
 
 // clock is how times are shown to people.
@@ -23,13 +24,25 @@ func headline(row *trail.Row) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
 }
 
-// denial says why a row was denied, or is "" if it was allowed.
-func denial(row *trail.Row) string {
+// remark says why a row was denied or who approved it. It is "" for any other.
+func remark(row *trail.Row) string {
 	switch {
+	case row.ApprovedBy != "":
+		return "APPROVED by " + row.ApprovedBy + ", in spite of " + codeList(row.Waives)
 	case row.Allow:
 		return ""
-	case row.ObserveOnly:
-		return "DENIED, in observe-only mode: " + row.Reason
+	case row.Retried:
+		return "NOT BLOCKED, the host asked again: " + row.Reason
+	case row.Waived:
+		return "DENIED, in observe-only mode, and went ahead: " + row.Reason
 	}
 	return "BLOCKED: " + row.Reason
+}
+
+func codeList(codes []policy.Code) string {
+	words := make([]string, len(codes))
+	for i, code := range codes {
+		words[i] = string(code)
+	}
+	return strings.Join(words, ", ")
 }

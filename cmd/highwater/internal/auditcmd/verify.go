@@ -49,6 +49,9 @@ func runVerify(c *command, args []string) error {
 		return err
 	}
 	var outcome error
+	if dirs = trail.Find(dirs); o.Kept != nil && len(dirs) > 1 {
+		c.note("a checkpoint belongs to one log, so the others fail; give each worker's folder with its own")
+	}
 	for _, dir := range dirs {
 		o.Progress = c.progress.stage("verifying " + dir)
 		v := judge(dir, o)

@@ -10,12 +10,15 @@ import (
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
 	"highwater.example/highwater/cmd/highwater/internal/cli"
+	"highwater.example/highwater/policy"
 )
 
 // explanation is the output of why --json.
 type explanation struct {
 	trail.Row
-	Trace []*trail.Cause `json:"trace"`
+	Trace []trail.Step `json:"trace"`
+	// Untraced counts the compartments that are too many to trace unasked.
+	Untraced int `json:"untraced,omitempty"`
 }
 
 // recordName names a record as [place] shows it. Without a host, it is that record of any.
@@ -41,7 +44,7 @@ func runWhy(c *command, args []string) error {
 	f := newFilter(c.flags)
 	var wanted recordName
 	c.flags.Func("seq", "only the record `N`, or HOST#N; it may also follow the directories", wanted.set)
-	asJSON := c.flags.Bool("json", false, "print a line of JSON for each denial")
+	asJSON := c.flags.Bool("json", false, "print a line of JSON for each denial or approval")
 	dirs, err := f.parse(c.flags, args)
 	if err != nil {
 		return err
@@ -58,14 +61,20 @@ func runWhy(c *command, args []string) error {
 	if !slices.ContainsFunc(logs, func(l *trail.Log) bool { return wanted.host == "" || wanted.host == l.Name }) {
 		return cli.Usagef("no directory given is named %q", wanted.host)
 	}
-	f.denied = true
+	// A named part of a label is traced at one record whatever its verdict.
+	asked := policy.Label{Untrusted: f.untrusted, Compartments: f.compartments}
+	anyVerdict := wanted.seq != 0 && !asked.OnlyLevel()
 	found := 0
 	err = trail.Walk(logs, trail.Options{Progress: c.progress.stage("reading"), Remember: f.remembers}, func(e *trail.Event) error {
-		if e.Response.Allow || !wanted.matches(e) {
+		if !wanted.matches(e) {
 			return nil
 		}
 		for _, row := range f.rows(e) {
-			x := &explanation{row, append([]*trail.Cause{}, e.Why(&row)...)}
+			if !anyVerdict && row.ApprovedBy == "" && (row.Allow || row.Retried && wanted.seq == 0) {
+				continue
+			}
+			steps, untraced := e.Why(&row, asked)
+			x := &explanation{row, append([]trail.Step{}, steps...), untraced}
 			if found++; !*asJSON {
 				c.explain(logs, x, found == 1)
 			} else if err := cli.JSON(c.out, x); err != nil {
@@ -77,7 +86,7 @@ func runWhy(c *command, args []string) error {
 	switch {
 	case err != nil || found > 0:
 	case wanted.seq != 0:
-		err = fmt.Errorf("record %d is no denial that matches; highwater audit query --denied lists them", wanted.seq)
+		err = fmt.Errorf("record %d is no denial or approval that matches; highwater audit query --denied lists the denials", wanted.seq)
 	default:
 		c.note("no denial matches")
 	}
@@ -92,7 +101,12 @@ func (c *command) explain(logs []*trail.Log, x *explanation, first bool) {
 	if x.Task != "" {
 		cli.Linef(c.out, "  task: %s", trail.Clip(x.Task, maxCell))
 	}
-	cli.Linef(c.out, "  %s", denial(&x.Row))
+	if x.Arguments != "" {
+		cli.Linef(c.out, "  arguments that the log keeps: %s", trail.Clip(x.Arguments, maxCell))
+	}
+	if text := remark(&x.Row); text != "" {
+		cli.Linef(c.out, "  %s", text)
+	}
 	if len(x.Trace) == 0 {
 		cli.Linef(c.out, "  no read in these logs led to it")
 	}
@@ -100,7 +114,14 @@ func (c *command) explain(logs []*trail.Log, x *explanation, first bool) {
 	for _, step := range x.Trace {
 		width = max(width, len(place(logs, step.Host, step.Seq)))
 	}
+	number := 0
 	for i, step := range x.Trace {
-		cli.Linef(c.out, "  %d. %-*s  %s  %s", i+1, width, place(logs, step.Host, step.Seq), step.Time.Format(clock), step.What)
+		if number++; i > 0 && step.Part != "" && step.Part != x.Trace[i-1].Part {
+			number = 1
+		}
+		cli.Linef(c.out, "  %d. %-*s  %s  %s", number, width, place(logs, step.Host, step.Seq), step.Time.Format(clock), step.What)
+	}
+	if x.Untraced > 0 {
+		cli.Linef(c.out, "  and %s; --compartment NAME traces any of them", count(x.Untraced, "more compartment"))
 	}
 }

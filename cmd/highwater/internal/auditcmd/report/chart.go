@@ -2,122 +2,140 @@ package report
 
 import (
 	"fmt"
-
-	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
-	"highwater.example/highwater/policy"
+	"slices"
 )
 
-// In pixels. page.css has the same heights for the names beside the chart.
+// In pixels. page.css puts a row's marks at the same height.
 const (
-	laneHeight = 52
-	axisHeight = 26
-	plotWidth  = 800 // the least that the labels count on
-	minStep    = 24
-	letter     = 6 // the width of one, about
-	maxIndent  = 6
+	columnWidth = 24
+	maxColumns  = 8
 )
 
-// chart is a conversation's picture: a lane for each session, callees beneath
-// their callers, and a column for each step. Each x is a percentage, so that it fills its box.
+// chart is a conversation's picture. Time runs down the page, a step to a row, so
+// that text wraps and paper breaks between rows. Beside the text, each session has
+// a lane for as long as it takes part, and then leaves its column to another.
 type chart struct {
-	Width, Height int
-	Lanes         []chartLane
-	Bars          []bar
-	Marks         []mark
-	Ticks         []tick
+	Width int
+	Rows  []chartRow
+	// Crowded is set if some sessions found no column, and have marks but no lane.
+	Crowded bool
 
-	steps int
-	y     map[*lane]int
+	anchors map[string]string // by place
 }
 
-type chartLane struct {
-	*lane
-	Indent, Top int
-}
-
-// bar is a span. Its thickness and its caption tell the level, as its colour does.
-type bar struct {
-	X, Width            string
-	Y, Height, CaptionY int
-	Level               policy.Level
-	Caption             string
-}
-
-type mark struct {
+type chartRow struct {
 	*step
-	X, Label string
-	Y, ToY   int // ToY is 0 unless data went to another lane
-	Level    policy.Level
+	Bars   []bar
+	X, ToX int // of its mark, and of the lane that data went to, or 0
+	Flow   tone
+	Looped bool
+	NewDay bool
 }
 
-type tick struct{ X, Label string }
+// bar is a lane's part of a row: above the marks, below them, or both.
+type bar struct {
+	tone
+	X            int
+	Above, Below bool
+}
 
-// Chart lays the conversation out, or is nil if it had no session.
+type lane struct {
+	column, last int // last is its last row
+	tone         tone
+}
+
+func xOf(column int) int { return columnWidth*column + columnWidth/2 }
+
+// Chart lays the conversation out.
 func (c *conversation) Chart() *chart {
-	if len(c.roots) == 0 {
-		return nil
-	}
-	ch := &chart{steps: len(c.Steps), Width: max(plotWidth, minStep*(len(c.Steps)+1)), y: map[*lane]int{}}
-	ch.addLanes(c.roots, 0)
-	ch.Height = axisHeight + laneHeight*len(ch.Lanes)
-	for i, s := range c.Steps {
-		if s.from != nil {
-			ch.addMark(c.Steps, i)
+	steps := c.rows.steps
+	ch := &chart{Rows: make([]chartRow, len(steps)), Width: columnWidth, anchors: map[string]string{}}
+	lanes := map[int]*lane{}
+	for i, s := range steps {
+		for _, id := range [...]int{s.from.lane, s.to.lane} {
+			if lanes[id] == nil {
+				lanes[id] = &lane{column: -1}
+			}
+			lanes[id].last = i
 		}
 	}
-	layout := "15:04:05"
-	if c.First.YearDay() != c.Last.YearDay() {
-		layout = "2 Jan 15:04"
+	var columns [maxColumns]*lane
+	place := func(t touch) int {
+		l := lanes[t.lane]
+		if l.tone = t.tone; l.column < 0 {
+			if l.column = slices.Index(columns[:], nil); l.column < 0 {
+				l.column, ch.Crowded = maxColumns, true
+			} else {
+				columns[l.column] = l
+			}
+		}
+		ch.Width = max(ch.Width, columnWidth*(l.column+1))
+		return xOf(l.column)
 	}
-	for i := 0; i < ch.steps; i += 1 + 120/ch.stepWidth() {
-		ch.Ticks = append(ch.Ticks, tick{ch.x(i), c.Steps[i].Time.Format(layout)})
+	for i, s := range steps {
+		row := &ch.Rows[i]
+		row.step, row.Flow = s, s.from.tone
+		row.NewDay = i > 0 && s.Time.Format("20060102") != steps[i-1].Time.Format("20060102")
+		for column, l := range columns {
+			if l != nil {
+				row.Bars = append(row.Bars, bar{l.tone, xOf(column), true, false})
+			}
+		}
+		if s.from.lane == 0 { // it has no session, so it stands beside the lanes
+			lanes[0] = &lane{column: -1, last: i}
+		}
+		if row.X = place(s.from); s.to.lane != 0 && s.to.lane != s.from.lane {
+			row.ToX = place(s.to)
+		}
+		for column, l := range columns {
+			if l == nil || l.last == i {
+				columns[column] = nil
+			} else if j := slices.Index(row.Bars, bar{l.tone, xOf(column), true, false}); j >= 0 {
+				row.Bars[j].Below = true
+			} else {
+				row.Bars = append(row.Bars, bar{l.tone, xOf(column), false, true})
+			}
+		}
+		ch.link(c, i)
 	}
 	return ch
 }
 
-func (ch *chart) stepWidth() int { return ch.Width / (ch.steps + 1) }
-
-func (ch *chart) percent(steps float64) string {
-	return fmt.Sprintf("%.3f%%", 100*steps/float64(ch.steps+1))
-}
-
-func (ch *chart) x(step int) string { return ch.percent(float64(step + 1)) }
-
-func (ch *chart) addLanes(lanes []*lane, depth int) {
-	for _, l := range lanes {
-		top := axisHeight + laneHeight*len(ch.Lanes)
-		y := top + laneHeight/2 + 1
-		ch.y[l], ch.Lanes = y, append(ch.Lanes, chartLane{l, min(depth, maxIndent), top})
-		for _, s := range l.spans {
-			thickness, length := 4*int(s.level), max(float64(s.last-s.first), 0.4)
-			caption := s.level.String()
-			if int(length*float64(ch.stepWidth())) < letter*len(caption) {
-				caption = caption[:3]
-			}
-			ch.Bars = append(ch.Bars, bar{ch.x(s.first), ch.percent(length), y - thickness/2, thickness, y + 20, s.level, caption})
-		}
-		ch.addLanes(l.callees, depth+1)
+// link names a row that a finding or a trace may point to, and marks the rows of a loop that it ends.
+func (ch *chart) link(c *conversation, i int) {
+	s := ch.Rows[i].step
+	if s.Finding != nil || s.Rose() || ch.Rows[i].ToX != 0 {
+		s.Anchor = fmt.Sprintf("%s-%d", c.Anchor, i+1)
+		ch.anchors[s.Place] = s.Anchor
+	}
+	for j := i; s.Loop != nil && j > i-s.Loop.Steps; j-- {
+		ch.Rows[j].Looped = true
 	}
 }
 
-func (ch *chart) addMark(steps []*step, i int) {
-	s := steps[i]
-	m := mark{step: s, X: ch.x(i), Y: ch.y[s.from], Level: policy.Public}
-	if s.Allow && s.to != s.from {
-		m.ToY = ch.y[s.to]
+// AnchorOf returns the anchor of a record's row, or "".
+func (ch *chart) AnchorOf(place string) string { return ch.anchors[place] }
+
+// Arrow returns the path of the line and head from the row's mark to the other lane.
+func (r *chartRow) Arrow() string {
+	back := 1
+	if r.ToX > r.X {
+		back = -1
 	}
-	for _, span := range s.from.spans {
-		if span.first <= i {
-			m.Level = span.level
+	return fmt.Sprintf("M%d 14H%dl%d -3v6l%d -3", r.X, r.ToX+back*7, back*5, -back*5)
+}
+
+// Through returns the lanes that come into the row, for a remark above it.
+func (r *chartRow) Through() []bar { return r.whole(func(b bar) bool { return b.Above }) }
+
+// Onward returns the lanes that leave the row, for a remark beneath it.
+func (r *chartRow) Onward() []bar { return r.whole(func(b bar) bool { return b.Below }) }
+
+func (r *chartRow) whole(wanted func(bar) bool) (bars []bar) {
+	for _, b := range r.Bars {
+		if wanted(b) {
+			bars = append(bars, bar{b.tone, b.X, true, true})
 		}
 	}
-	// A label may spread over a neighbouring column if that has none in this lane.
-	room := 2 * ch.stepWidth()
-	for _, j := range [...]int{i - 1, i + 1} {
-		if j >= 0 && j < len(steps) && steps[j].from == s.from && steps[j].label != "" {
-			room = ch.stepWidth()
-		}
-	}
-	m.Label = trail.Clip(s.label, room/letter)
-	ch.Marks = append(ch.Marks, m)
+	return bars
 }

@@ -3,171 +3,215 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
 	"highwater.example/highwater/policy"
 )
 
-// conversation is what the page says of one. All its text has been through [show].
+// conversation is what the page says of one.
 type conversation struct {
-	ID, User           string
-	Highest            policy.Level
-	First, Last        time.Time
-	Decisions, Denials int
-	Steps              []*step
-	Blocked            []*step
+	totals
+	rank
+	Anchor      string
+	ID, User    string
+	Label       policy.Label // all that it ever held
+	First, Last time.Time
+	Findings    []*finding
+	// LeftOut counts the decisions that have no row, by kind.
+	LeftOut map[string]int
 
-	budget    int // of steps
+	rows      folder
+	room      int // for rows
 	manyHosts bool
-	roots     []*lane
-	lanes     map[int]*lane // by session ID
+	findings  map[string]*finding
+	gap       *gap // what has been left out since the last row
 }
 
-// step is one decision.
-type step struct {
-	Place, Who, Action, Task, Taint, Code, Reason string
-	Time                                          time.Time
-	Allow, ObserveOnly                            bool
-	// A denial that is listed has a number, from 1, and the trace of its taint.
-	Number int
-	Trace  []string
-
-	label    string
-	from, to *lane // either may be nil
+// totals counts decisions. One that was asked again is no denial.
+type totals struct {
+	Decisions, Denials, Waived, Approvals int
+	codes                                 map[policy.Code]int
 }
 
-// lane is one session, with its stand-in on the calling host if it has one.
-type lane struct {
-	Agent, Task, Host string
-
-	callees []*lane
-	spans   []span
-	live    []*trail.Session
-}
-
-// span is a run of steps, first to last, through which a lane's taint stayed the same.
-type span struct {
-	level       policy.Level
-	first, last int
-}
-
-// LeftOut counts the decisions that are not drawn.
-func (c *conversation) LeftOut() int { return c.Decisions - len(c.Steps) }
-
-// Unlisted counts the denials that are not listed.
-func (c *conversation) Unlisted() int { return c.Denials - len(c.Blocked) }
-
-func (c *conversation) add(e *trail.Event, row *trail.Row) {
-	if c.Decisions++; c.Decisions == 1 {
-		c.First = row.Time
+func (t *totals) count(row *trail.Row) {
+	if t.Decisions++; row.ApprovedBy != "" {
+		t.Approvals++
 	}
-	if c.Last, c.Highest = row.Time, max(c.Highest, row.Level()); !row.Allow {
-		c.Denials++
-	}
-	// The second half of the budget is kept for what changes the picture.
-	routine := row.Allow && row.TaintBefore == row.TaintAfter && e.Other == nil && e.Ended == nil
-	drawn := len(c.Steps) < c.budget/2 || len(c.Steps) < c.budget && !routine
-	listed := !row.Allow && len(c.Blocked) < c.budget/2
-	if !drawn && !listed {
+	if !row.Denied() {
 		return
 	}
-	s := &step{
-		Place: c.place(row.Host, row.Seq), Who: show(row.Who()), Action: show(row.Action()), Task: show(row.Task),
-		Taint: row.Taint(), Code: show(string(row.Code)), Reason: show(row.Reason),
-		Time: row.Time, Allow: row.Allow, ObserveOnly: row.ObserveOnly, label: show(label(row)),
+	if t.codes == nil {
+		t.codes = map[policy.Code]int{}
 	}
-	if listed {
-		c.Blocked = append(c.Blocked, s)
-		s.Number = len(c.Blocked)
-		for _, cause := range e.Why(row) {
-			s.Trace = append(s.Trace, show(cause.What)+" ("+c.place(cause.Host, cause.Seq)+")")
-		}
-		if n := len(s.Trace); n > maxTrace {
-			s.Trace = slices.Concat(s.Trace[:maxTrace-2], []string{fmt.Sprintf("… %d more steps …", n-maxTrace+1)}, s.Trace[n-1:])
-		}
-	}
-	if drawn {
-		s.from, s.to = c.laneOf(e.Session), c.laneOf(e.Other)
-		c.Steps = append(c.Steps, s)
-		c.sample(s)
+	t.codes[row.Code]++
+	if t.Denials++; row.Waived {
+		t.Waived++
 	}
 }
 
-const maxTrace = 12
+// Blocked counts the denials that were enforced.
+func (t *totals) Blocked() int { return t.Denials - t.Waived }
+
+type tally struct {
+	Code  policy.Code
+	Count int
+}
+
+// Codes counts the denials of each code, the gravest first.
+func (t *totals) Codes() (tallies []tally) {
+	weigh := func(code policy.Code) gravity { return gravityOf(&trail.Row{Verdict: trail.Verdict{Code: code}}) }
+	for _, code := range slices.Sorted(maps.Keys(t.codes)) {
+		tallies = append(tallies, tally{code, t.codes[code]})
+	}
+	slices.SortStableFunc(tallies, func(a, b tally) int { return cmp.Or(cmp.Compare(weigh(b.Code), weigh(a.Code)), b.Count-a.Count) })
+	return tallies
+}
+
+// Gravity is that of the gravest decision.
+func (c *conversation) Gravity() gravity { return c.gravity }
+
+// finding is a denial or an approval, with all its repeats.
+type finding struct {
+	*step
+	Number, Times int
+	Gravity       gravity
+	Trace         []cause
+	Untraced      int
+	// ApprovedAs is the approval that later let this very call through.
+	ApprovedAs *finding
+}
+
+type cause struct {
+	What, Place string
+	Starts      bool // the trace of one part of the label
+}
+
+// gap is a run of decisions that are left out.
+type gap struct {
+	Count       int
+	First, Last string
+}
+
+// add takes in a record, of which the filter picked some rows.
+func (c *conversation) add(e *trail.Event, rows, picked []trail.Row) {
+	for i := range rows {
+		row := &rows[i]
+		if c.count(row); c.Decisions == 1 {
+			c.First = row.Time
+		}
+		c.rank.add(row, int(row.Time.UnixMilli()))
+		c.Last, c.Label = row.Time, c.Label.Join(row.Label())
+		s := c.newStep(e, row)
+		s.Picked = slices.ContainsFunc(picked, func(p trail.Row) bool { return p.Subject == row.Subject && p.Code == row.Code })
+		c.keep(s, func() { c.explain(e, row, s) })
+	}
+	for _, s := range c.results(e, rows) {
+		c.keep(s, func() {})
+	}
+}
+
+// keep gives a step a row if there is room for its kind. The last of the room
+// goes to rises, blocked flows and approvals, which nothing else may push out.
+func (c *conversation) keep(s *step, complete func()) {
+	kind, quarters := "others", 2
+	switch {
+	case s.gravity >= blocked:
+		kind, quarters = "flows that a label denied", 5
+	case s.gravity == approval:
+		kind, quarters = "approvals", 5
+	case s.Rose():
+		kind, quarters = "rises", 4
+	case len(s.Recipients) > 0:
+		kind, quarters = "calls with recipients", 3
+	case s.gravity > routine:
+		kind = "other denials"
+	}
+	if c.rows.weight >= c.room*quarters/2 {
+		if c.gap == nil {
+			c.gap = &gap{First: s.Place}
+		}
+		if c.LeftOut == nil {
+			c.LeftOut = map[string]int{}
+		}
+		c.gap.Count, c.gap.Last = c.gap.Count+1, s.Place
+		c.LeftOut[kind]++
+		return
+	}
+	complete()
+	s.Gap, c.gap = c.gap, nil
+	c.rows.add(s)
+}
+
+// LastGap is what is left out after the last row, or nil.
+func (c *conversation) LastGap() *gap { return c.gap }
+
+// explain gives a denial or an approval its finding, which it shares with those that say the same.
+func (c *conversation) explain(e *trail.Event, row *trail.Row, s *step) {
+	if s.gravity == routine {
+		return
+	}
+	steps, untraced := e.Why(row, policy.Label{})
+	key := s.says()
+	for _, step := range steps {
+		key += "\n" + step.What
+	}
+	if s.Finding = c.findings[key]; s.Finding != nil {
+		s.Finding.Times++
+		return
+	}
+	f := &finding{step: s, Number: len(c.Findings) + 1, Times: 1, Gravity: s.gravity, Untraced: untraced}
+	for i, step := range steps {
+		f.Trace = append(f.Trace, cause{step.What, c.place(step.Host, step.Seq), i == 0 || step.Part != "" && step.Part != steps[i-1].Part})
+	}
+	if c.findings == nil {
+		c.findings = map[string]*finding{}
+	}
+	s.Finding, c.findings[key], c.Findings = f, f, append(c.Findings, f)
+	c.rows.weight += len(steps) / 8
+	if row.Ticket != "" {
+		c.findings[row.Ticket] = f
+	} else if row.ApprovedBy != "" {
+		for _, call := range append([]trail.Call{e.Request.Call}, e.Request.Calls...) {
+			if call.Approved != nil && call.ID == row.CallID && c.findings[call.Approved.Ticket] != nil && c.findings[call.Approved.Ticket].Subject == row.Subject {
+				c.findings[call.Approved.Ticket].ApprovedAs = f
+			}
+		}
+	}
+}
+
+// Ranked returns the findings, the gravest first.
+func (c *conversation) Ranked() []*finding {
+	weight := func(f *finding) gravity { return min(f.Gravity, approval) } // an approval stays beside its denial
+	return slices.SortedStableFunc(slices.Values(c.Findings), func(a, b *finding) int { return cmp.Compare(weight(b), weight(a)) })
+}
 
 func (c *conversation) place(host string, seq uint64) string {
 	if !c.manyHosts {
 		host = ""
 	}
-	return fmt.Sprintf("%s#%d", show(host), seq)
+	return fmt.Sprintf("%s#%d", host, seq)
 }
 
-// label is the word above a step's mark. A line between two lanes needs none.
-func label(row *trail.Row) string {
-	switch row.Op {
-	case "tool", "batch", "output":
-		return row.Subject
-	case "invoke", "send":
-		if row.Allow {
-			return ""
-		}
-		return row.Subject
-	case "complete", "receive":
-		if row.Allow {
-			return ""
-		}
+// Query returns the flags with which a command lists all of the conversation.
+// An id that a shell might not take as one plain word is named by its times.
+func (c *conversation) Query() string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:@/+-"
+	if c.ID != "" && strings.Trim(c.ID, plain) == "" {
+		return "--conversation=" + c.ID
 	}
-	return row.Op
+	return "--since " + c.First.Format(time.RFC3339) + " --until " + c.Last.Format(time.RFC3339)
 }
 
-// laneOf returns a session's lane, which it starts, with those above it, if need be.
-func (c *conversation) laneOf(s *trail.Session) *lane {
-	if s == nil {
-		return nil
-	}
-	l := c.lanes[s.ID]
-	if l == nil {
-		l = &lane{Agent: show(s.Agent)}
-		c.lanes[s.ID] = l
-		if caller := c.laneOf(s.Caller); caller != nil {
-			caller.callees = append(caller.callees, l)
-		} else {
-			c.roots = append(c.roots, l)
+// Has returns a letter for each choice of the index's menu that takes in the conversation.
+func (c *conversation) Has() (letters string) {
+	for i, has := range [...]bool{c.gravity >= blocked, c.Denials > 0, c.Approvals > 0, c.Label.Untrusted} {
+		if has {
+			letters += "fdau"[i : i+1]
 		}
 	}
-	if !slices.Contains(l.live, s) {
-		l.live, l.Task = append(l.live, s), cmp.Or(l.Task, show(s.Task))
-		if s.IsStandIn() {
-			l.Host = cmp.Or(l.Host, "another host")
-		} else if c.manyHosts {
-			l.Host = show(s.Log.Name)
-		}
-	}
-	return l
-}
-
-// sample carries each live lane on to the latest step.
-func (c *conversation) sample(s *step) {
-	at := len(c.Steps) - 1
-	for _, l := range c.lanes {
-		var level policy.Level
-		for _, session := range l.live {
-			if !session.Ended || l == s.from {
-				level = max(level, session.Taint)
-			}
-		}
-		l.live = slices.DeleteFunc(l.live, func(session *trail.Session) bool { return session.Ended || len(c.Steps) == c.budget })
-		if level == 0 {
-			continue
-		}
-		last := len(l.spans) - 1
-		if last >= 0 && l.spans[last].last == at-1 {
-			if l.spans[last].last = at; level <= l.spans[last].level {
-				continue
-			}
-		}
-		l.spans = append(l.spans, span{level, at, at})
-	}
+	return letters
 }

@@ -1,17 +1,21 @@
-// Package report draws audit logs as one HTML page, with no script and no request for anything else.
+// Package report draws audit logs as one HTML page that asks for nothing else.
 package report
 
 import (
+	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"errors"
+	"fmt"
 	"html/template"
 	"io"
+	"iter"
 	"slices"
 	"time"
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
-	"highwater.example/highwater/cmd/highwater/internal/cli"
 	"highwater.example/highwater/policy"
 )
 
@@ -20,82 +24,128 @@ var (
 	layout string
 	//go:embed page.css
 	style string
+	//go:embed page.js
+	script string
 )
 
 const (
-	maxText   = 400
-	pageSteps = 12_000 // shared out among the conversations
-	maxSteps  = 600    // of one conversation
+	maxText       = 400
+	maxSentence   = 2000
+	maxRecipients = 1000 // of one call
+	// The first conversations are plain HTML. The rest are packed, since a browser
+	// cannot lay out so many, and the script unpacks those that it shows.
+	plainSize = 100
+	packSize  = 50
 )
+
+// Limits bounds a page.
+type Limits struct {
+	Conversations int
+	// Rows and PageRows bound the routine rows of one conversation, and of all.
+	// Graver ones may take two and a half times that room.
+	Rows, PageRows int
+}
+
+// DefaultLimits are those of docs/audit.md.
+var DefaultLimits = Limits{Conversations: 50_000, Rows: 2_000, PageRows: 500_000}
+
+// Flag is one flag of a filter. Value is "" if it takes none.
+type Flag struct{ Name, Value string }
 
 // Scope says what the page is about.
 type Scope struct {
-	// Rows returns the rows that count. A conversation with one is drawn, as far as it is InTime.
-	Rows     func(*trail.Event) []trail.Row
-	InTime   func(time.Time) bool
-	Filtered bool
+	// Rows returns the rows that match. A conversation with one is shown, as far as it is InTime.
+	Rows   func(*trail.Event) []trail.Row
+	InTime func(time.Time) bool
+	Flags  []Flag
+	Limits Limits
 }
 
-// Page is a report.
+// Page is a report. Its totals are those of the conversations that it lists.
 type Page struct {
-	survey
+	totals
+	Scope
 	Logs          []*trail.Log
 	Conversations []*conversation
-	Drawn         int
-	Filtered      bool
+	// Listed counts the conversations, less the entry for denials outside any.
+	Listed int
+	// Picked counts the decisions that match a filter which names more than times and conversations.
+	Picked  int
+	Crowded bool
 }
 
 // Build reads the logs twice: to pick the conversations, then to draw them.
 func Build(logs []*trail.Log, scope Scope, stage func(name string) trail.Progress) (*Page, error) {
-	p := &Page{Logs: logs, Filtered: scope.Filtered, survey: survey{byCode: map[policy.Code]int{}, ranks: map[name]rank{}}}
+	s := &survey{limits: scope.Limits, found: map[name]*candidate{}}
 	err := trail.Walk(logs, trail.Options{Progress: stage("surveying"), Remember: trail.None}, func(e *trail.Event) error {
-		for _, row := range scope.Rows(e) {
-			p.add(e, &row)
-		}
+		s.add(e, scope.Rows(e))
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 
-	names := p.best()
-	picked, ids := map[name]*conversation{}, map[string]bool{}
+	names, room := s.best(), max(s.share(), 1)
+	p := &Page{Scope: scope, Logs: logs, Crowded: s.crowded}
+	listed, ids := map[name]*conversation{}, map[string]bool{}
 	for _, n := range names {
-		c := &conversation{ID: show(n.conversation), User: show(n.user), manyHosts: len(logs) > 1,
-			budget: min(pageSteps/len(names), maxSteps), lanes: map[int]*lane{}}
-		if picked[n], ids[n.conversation] = c, true; c.ID != "" {
-			p.Conversations = append(p.Conversations, c)
+		c := &conversation{ID: n.conversation, User: n.user, manyHosts: len(logs) > 1, room: room}
+		if listed[n], ids[c.ID], p.Conversations = c, true, append(p.Conversations, c); c.ID != "" {
+			p.Listed++
 		}
 	}
-	if p.Drawn = len(p.Conversations); picked[name{}] != nil {
-		p.Conversations = append(p.Conversations, picked[name{}])
-	}
+	picks := slices.ContainsFunc(scope.Flags, func(f Flag) bool {
+		return !slices.Contains([]string{"conversation", "user", "since", "until"}, f.Name)
+	})
 	o := trail.Options{Progress: stage("drawing"), Remember: func(id string) bool { return ids[id] }}
-	return p, trail.Walk(logs, o, func(e *trail.Event) error {
-		c := picked[nameOf(e)]
-		if c == nil || !scope.InTime(e.Record.Time) || c.ID == "" && e.Response.Allow {
+	err = trail.Walk(logs, o, func(e *trail.Event) error {
+		c := listed[nameOf(e)]
+		if c == nil || !scope.InTime(e.Record.Time) {
 			return nil
 		}
-		for _, row := range e.Rows() {
-			c.add(e, &row)
+		var picked []trail.Row
+		rows := slices.DeleteFunc(e.Rows(), func(row trail.Row) bool { return c.ID == "" && !row.Denied() })
+		if picks && len(rows) > 0 {
+			picked = scope.Rows(e)
 		}
+		for i := range rows {
+			p.count(&rows[i])
+		}
+		p.Picked += len(picked)
+		c.add(e, rows, picked)
 		return nil
 	})
+	slices.SortStableFunc(p.Conversations, func(a, b *conversation) int { return a.compare(b.rank) })
+	for i, c := range p.Conversations {
+		c.Anchor = fmt.Sprint("c", i+1)
+	}
+	return p, err
 }
 
 // Capped reports whether the page leaves out a conversation or a decision.
 func (p *Page) Capped() bool {
-	return p.Crowded || slices.ContainsFunc(p.Conversations, func(c *conversation) bool { return c.LeftOut()+c.Unlisted() > 0 })
+	return p.Crowded || slices.ContainsFunc(p.Conversations, func(c *conversation) bool { return c.LeftOut != nil })
+}
+
+// Plain returns the conversations that can be read without the script.
+func (p *Page) Plain() []*conversation { return p.Conversations[:min(len(p.Conversations), plainSize)] }
+
+// Packed returns the others, a pack at a time.
+func (p *Page) Packed() iter.Seq[[]*conversation] {
+	return slices.Chunk(p.Conversations[len(p.Plain()):], packSize)
 }
 
 // Write writes the page's HTML.
 func (p *Page) Write(w io.Writer) error {
-	digest := sha256.Sum256([]byte(style))
-	page, err := template.New("page").Funcs(template.FuncMap{
-		"style":       func() template.CSS { return template.CSS(style) },
-		"styleDigest": func() string { return base64.StdEncoding.EncodeToString(digest[:]) },
-		"show":        show,
-		"when":        func(t time.Time) string { return t.Format("2006-01-02 15:04:05") },
+	page := template.New("page")
+	_, err := page.Funcs(template.FuncMap{
+		"style":    func() template.CSS { return template.CSS(style) },
+		"script":   func() template.JS { return template.JS(script) },
+		"digests":  func() [2]string { return [2]string{digest(style), digest(script)} },
+		"pack":     func(some []*conversation) (template.HTMLAttr, error) { return pack(page, some) },
+		"show":     show,
+		"sentence": sentence,
+		"when":     func(t time.Time) string { return t.Format(time.DateTime) },
 		"levels": func() []policy.Level {
 			return []policy.Level{policy.Public, policy.Internal, policy.Confidential, policy.Restricted}
 		},
@@ -106,5 +156,15 @@ func (p *Page) Write(w io.Writer) error {
 	return page.Execute(w, p)
 }
 
-// show makes a text short, and its invisible characters visible. The template escapes the rest.
-func show(text string) string { return cli.Text(trail.Clip(text, maxText)) }
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return base64.StdEncoding.EncodeToString(sum[:])
+}
+
+// pack returns an attribute that holds the HTML of some conversations, gzipped.
+func pack(page *template.Template, some []*conversation) (template.HTMLAttr, error) {
+	var packed bytes.Buffer
+	zip := gzip.NewWriter(&packed)
+	err := errors.Join(page.ExecuteTemplate(zip, "conversations", some), zip.Close())
+	return template.HTMLAttr(`data-gzip="` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `"`), err
+}

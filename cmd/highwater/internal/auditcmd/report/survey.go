@@ -4,74 +4,125 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
 	"highwater.example/highwater/policy"
 )
 
+// gravity ranks what a decision says of its conversation.
+type gravity int
+
 const (
-	maxConversations = 200
-	maxCodes         = 100 // far above the number that there are
+	routine  gravity = iota
+	slip             // a mistake that moved no data, such as an unlisted tool
+	refusal          // any other denial that is not about a label
+	approval         // a person let a call through
+	blocked          // a label stopped a flow
+	leaked           // a label would have, but observe-only mode let it go ahead
 )
+
+func gravityOf(row *trail.Row) gravity {
+	switch {
+	case row.ApprovedBy != "":
+		return approval
+	case !row.Denied():
+		return routine
+	}
+	switch row.Code {
+	case policy.WriteDown, policy.Compartment, policy.Untrusted, policy.Scope, policy.Ceiling:
+		if row.Waived {
+			return leaked
+		}
+		return blocked
+	case policy.UnknownTool, policy.UnknownChannel, policy.UnknownAgent, policy.UnknownSession, policy.BadArguments, policy.BadRequest, policy.NoCaller:
+		return slip
+	}
+	return refusal
+}
+
+func (g gravity) String() string {
+	return [...]string{"none", "minor denial", "denial", "approval", "blocked flow", "flow not blocked"}[g]
+}
 
 // name identifies a conversation. The zero name gathers the denials that belong to none.
 type name struct{ conversation, user string }
 
 func nameOf(e *trail.Event) name { return name{e.Conversation, e.User} }
 
-// survey is the first pass. It counts, and picks the conversations to draw:
-// those with a denial before those without, and the latest first.
-type survey struct {
-	Decisions, Denials int
-	// Crowded is set if more conversations matched than the page holds.
-	Crowded bool
-
-	byCode map[policy.Code]int
-	ranks  map[name]rank
+// rank orders conversations: by their gravest decision, the level that it was made
+// at, how many such there are, and then the latest first.
+type rank struct {
+	gravity       gravity
+	level         policy.Level
+	count, latest int
 }
 
-type rank struct{ denied, latest int }
-
-func (s *survey) add(e *trail.Event, row *trail.Row) {
-	s.Decisions++
-	n := nameOf(e)
-	r := s.ranks[n]
-	if r.latest = s.Decisions; !row.Allow {
-		s.Denials++
-		if r.denied = 1; len(s.byCode) < maxCodes {
-			s.byCode[row.Code]++
+func (r *rank) add(row *trail.Row, place int) {
+	r.latest = place
+	if g := gravityOf(row); g > r.gravity {
+		r.gravity, r.level, r.count = g, row.Level(), 1
+	} else if g == r.gravity {
+		if r.level = max(r.level, row.Level()); g != routine {
+			r.count++
 		}
-	} else if n == (name{}) {
-		return
 	}
-	if s.ranks[n] = r; len(s.ranks) >= 2*maxConversations {
+}
+
+func (r rank) compare(other rank) int {
+	return cmp.Or(cmp.Compare(other.gravity, r.gravity), cmp.Compare(other.level, r.level), other.count-r.count, other.latest-r.latest)
+}
+
+// survey is the first pass, which picks the conversations.
+type survey struct {
+	limits  Limits
+	rows    int
+	crowded bool // more conversations matched than the page holds
+	found   map[name]*candidate
+}
+
+type candidate struct {
+	rank
+	records int
+}
+
+func (s *survey) add(e *trail.Event, matching []trail.Row) {
+	n := nameOf(e)
+	for i := range matching {
+		if n == (name{}) && !matching[i].Denied() {
+			continue
+		}
+		if s.rows++; s.found[n] == nil {
+			s.found[n] = new(candidate)
+		}
+		s.found[n].add(&matching[i], s.rows)
+	}
+	if c := s.found[n]; c != nil {
+		c.records += max(len(e.Request.Calls), 1)
+	}
+	if len(s.found) >= 2*s.limits.Conversations {
 		s.best()
 	}
 }
 
-// best returns the conversations to draw, in order, and forgets the rest.
+// best returns the conversations to list, and forgets the rest.
 func (s *survey) best() []name {
-	names := slices.SortedFunc(maps.Keys(s.ranks), func(a, b name) int {
-		return cmp.Or(s.ranks[b].denied-s.ranks[a].denied, s.ranks[b].latest-s.ranks[a].latest)
-	})
-	kept := min(len(names), maxConversations)
+	names := slices.SortedFunc(maps.Keys(s.found), func(a, b name) int { return s.found[a].compare(s.found[b].rank) })
+	kept := min(len(names), s.limits.Conversations)
 	for _, n := range names[kept:] {
-		s.Crowded = true
-		delete(s.ranks, n)
+		s.crowded = true
+		delete(s.found, n)
 	}
 	return names[:kept]
 }
 
-type tally struct {
-	Code  string
-	Count int
-}
-
-// Codes counts the denials of each code, the most common first.
-func (s *survey) Codes() (tallies []tally) {
-	for code, n := range s.byCode {
-		tallies = append(tallies, tally{show(string(code)), n})
-	}
-	slices.SortFunc(tallies, func(a, b tally) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Code, b.Code)) })
-	return tallies
+// share returns the most rows that each conversation may have, if the page is to hold them all.
+func (s *survey) share() int {
+	return sort.Search(s.limits.Rows, func(share int) bool {
+		total := 0
+		for _, c := range s.found {
+			total += min(c.records, share+1)
+		}
+		return total > s.limits.PageRows
+	})
 }

@@ -22,13 +22,18 @@ type Log struct {
 	ObserveOnly bool
 
 	lastHash string
+	retried  map[uint64]bool // the denials that the host asked again, by record
 }
 
 // Verify checks the whole of the log in dir. A fault is an [*auditlog.Damage].
 func Verify(dir, name string, o auditlog.VerifyOptions) (*Log, error) {
-	l := &Log{Dir: dir, Name: name}
+	l := &Log{Dir: dir, Name: name, retried: map[uint64]bool{}}
+	waiting := retries{}
 	o.Visit = func(_ *auditlog.Entry, r *auditlog.Record) error {
 		l.lastHash, l.ObserveOnly = r.Hash, l.ObserveOnly || r.ObserveOnly
+		if seq := waiting.follow(r); seq != 0 {
+			l.retried[seq] = true
+		}
 		return nil
 	}
 	var err error

@@ -3,6 +3,7 @@ package trail
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"highwater.example/highwater/policy"
 )
@@ -26,25 +27,17 @@ func (t *tracker) accept(e *Event) {
 	if r.Envelope == "" {
 		return // it was not authentic, so nothing is known of it
 	}
-	c := t.calls.Get(r.Envelope)
-	switch own, inherited := e.Request.Taint, r.TaintBefore; {
-	case own > inherited:
-		e.flow = step(e, nil, r.Agent, own, "%s brought %s data of its own to the call from %s", r.Agent, own, r.Target)
-	case c == nil:
-		e.flow = step(e, nil, r.Agent, inherited, "%s got a %s call from %s, whose host's log has the read", r.Agent, inherited, r.Target)
-	default:
-		e.flow = step(e, c.standIn.cause, r.Agent, inherited, "%s got the %s call from %s on another host", r.Agent, inherited, r.Target)
-	}
-	if c != nil {
+	c, inherited := t.calls.Get(r.Envelope), t.describeCall(e, e.Before())
+	if e.grounds = (history{inherited}); c != nil {
 		e.Session, e.Conversation, e.User = c.standIn, c.standIn.tree.conversation, c.standIn.tree.user
 	}
 	if !e.Response.Allow {
 		if c != nil && e.Response.Code != policy.EnvelopeEarly && e.Response.Code != policy.EnvelopeReplayed {
-			c.issue(e, e.flow)
+			c.issue(e, inherited)
 		}
 		return
 	}
-	in := &tree{conversation: r.Conversation, envelope: r.Envelope}
+	in := &tree{storeKey: storeKey{conversation: r.Conversation}, envelope: r.Envelope, scope: ReadToken(e.Request.Envelope).Scope}
 	if r.Chain != nil {
 		for _, entry := range r.Chain.Chain[:max(len(r.Chain.Chain)-1, 0)] {
 			in.above = append(in.above, entry.AgentID)
@@ -52,7 +45,16 @@ func (t *tracker) accept(e *Event) {
 	}
 	e.Session = t.add(in, nil, e.Response.Session, r.Agent, e.Request.Task)
 	join(e.Session, c)
-	t.arrive(e, e.Session)
+	t.raise(e, e.Session, inherited)
+}
+
+// describeCall tells how a label came in an envelope.
+func (t *tracker) describeCall(e *Event, label policy.Label) *cause {
+	r := e.Record
+	if c := t.calls.Get(r.Envelope); c != nil {
+		return newCause(e, c.standIn.history, r.Agent, label, r.Agent+" got the ", " call from "+r.Target+" on another host")
+	}
+	return newCause(e, nil, r.Agent, label, r.Agent+" got the ", " call from "+r.Target+", whose host's log has the read")
 }
 
 // join makes an accepted session part of its caller's conversation, if that is known.
@@ -62,57 +64,40 @@ func join(s *Session, c *call) {
 	}
 	from := c.standIn
 	s.ID, s.Caller, s.Task = from.ID, from.Caller, cmp.Or(s.Task, from.Task)
-	s.tree.call, s.tree.conversation, s.tree.user = c, from.tree.conversation, from.tree.user
+	s.tree.call, s.tree.storeKey = c, from.tree.storeKey
 }
 
 func (t *tracker) answer(e *Event, s *Session) {
 	receipt := ReadToken(e.Response.Sign)
-	if receipt.Taint > s.Taint {
-		e.flow = s.tree.cause
+	if receipt.Final {
+		e.grounds = slices.Concat(s.history, s.tree.history)
+		t.end(e, s)
 	}
 	if c := s.tree.call; c != nil && e.Response.Sign != "" {
-		c.issue(e, step(e, e.flow, s.Agent, receipt.Taint, "%s answered %s with a %s receipt", s.Agent, e.Record.Target, receipt.Taint))
-	}
-	if receipt.Final {
-		t.end(e, s)
+		c.issue(e, newCause(e, e.grounds, s.Agent, receipt.WholeLabel(), s.Agent+" answered "+e.Record.Target+" with a receipt that says ", ""))
 	}
 }
 
-// issue notes a receipt, and how it came by its taint.
-func (c *call) issue(e *Event, cause *Cause) {
-	if c.issued++; cause.level() > c.cause.level() {
-		c.cause = cause
-	}
+// issue notes a receipt, and how it came by its label.
+func (c *call) issue(e *Event, by *cause) {
+	c.issued++
+	c.receipts.add(by)
 	if no := &e.Response; !no.Allow {
-		what := fmt.Sprintf("the guard of %s's host answered %s: %s", e.Record.Agent, no.Code, no.Reason)
-		c.refusal = &Cause{e.Log.Name, e.Record.Seq, e.Record.Time, e.Request.Op, e.Record.Agent, cause.level(), what, nil}
-		if no.Code == policy.Ceiling {
-			c.refusal.from = e.flow
-		}
+		refusal := by.Step
+		refusal.What = fmt.Sprintf("the guard of %s's host answered %s: %s", e.Record.Agent, no.Code, no.Reason)
+		steps, _ := e.Why(&Row{Verdict: no.Verdict}, policy.Label{})
+		c.refusal = append(steps, refusal)
 	}
 }
 
-func (t *tracker) receive(e *Event, s *Session) {
-	c, caller := s.call, s.Caller
-	if e.Request.Receipt != "" {
-		c.received++
+// describeResult tells how a label came with a result from another host.
+func describeResult(e *Event, f Flow, agent string) *cause {
+	callee, receipts := e.Session.Agent, e.Session.call.receipts
+	switch {
+	case ReadToken(e.Request.Receipt).WholeLabel().Level != f.Label.Level || e.Request.Receipt == "":
+		return newCause(e, nil, agent, f.Label, agent+" got a result from "+callee+" with no valid receipt, counted as ", "")
+	case len(receipts.history) > 0:
+		return newCause(e, receipts.history, agent, f.Label, callee+"'s receipt carried ", " back to "+agent)
 	}
-	if e.Other, e.flow = caller, caller.cause; e.Response.Taint > caller.Taint {
-		switch level := e.Response.Taint; level {
-		case c.cause.level():
-			e.flow = step(e, c.cause, caller.Agent, level, "%s's receipt carried %s back to %s", s.Agent, level, caller.Agent)
-		case ReadToken(e.Request.Receipt).Taint:
-			e.flow = step(e, nil, caller.Agent, level, "%s got a %s result from %s, whose host's log has the read", caller.Agent, level, s.Agent)
-		default:
-			e.flow = step(e, nil, caller.Agent, level, "%s got a result from %s with no valid receipt, counted as %s", caller.Agent, s.Agent, level)
-		}
-		t.raise(caller, e.flow)
-		t.raise(s, e.flow)
-	}
-	if e.Response.Code == policy.RemoteDenied {
-		e.flow = c.refusal
-	}
-	if e.Response.Final {
-		t.end(e, s)
-	}
+	return newCause(e, nil, agent, f.Label, agent+" got the ", " result from "+callee+", whose host's log has the read")
 }

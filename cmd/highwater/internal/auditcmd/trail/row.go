@@ -2,6 +2,7 @@ package trail
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,24 +11,28 @@ import (
 
 // Row is a decision, or one call of a batch, as docs/audit.md lists its fields.
 type Row struct {
-	Host         string       `json:"host"`
-	Seq          uint64       `json:"seq"`
-	Time         time.Time    `json:"time"`
-	Conversation string       `json:"conversation,omitempty"`
-	User         string       `json:"user,omitempty"`
-	Chain        []string     `json:"chain,omitempty"`
-	Agent        string       `json:"agent,omitempty"`
-	Task         string       `json:"task,omitempty"`
-	Op           string       `json:"op"`
-	Subject      string       `json:"subject,omitempty"`
-	Recipients   []string     `json:"recipients,omitempty"`
-	TaintBefore  policy.Level `json:"taint_before,omitempty"`
-	TaintAfter   policy.Level `json:"taint_after,omitempty"`
-	Allow        bool         `json:"allow"`
-	Code         policy.Code  `json:"code"`
-	Reason       string       `json:"reason,omitempty"`
-	Envelope     string       `json:"envelope,omitempty"`
-	ObserveOnly  bool         `json:"observe_only,omitempty"`
+	Host         string        `json:"host"`
+	Seq          uint64        `json:"seq"`
+	Time         time.Time     `json:"time"`
+	Conversation string        `json:"conversation,omitempty"`
+	User         string        `json:"user,omitempty"`
+	Chain        []string      `json:"chain,omitempty"`
+	Agent        string        `json:"agent,omitempty"`
+	Task         string        `json:"task,omitempty"`
+	Op           string        `json:"op"`
+	Subject      string        `json:"subject,omitempty"`
+	Recipients   []string      `json:"recipients,omitempty"`
+	TaintBefore  policy.Level  `json:"taint_before,omitempty"`
+	TaintAfter   policy.Level  `json:"taint_after,omitempty"`
+	LabelBefore  *policy.Label `json:"label_before,omitempty"`
+	LabelAfter   *policy.Label `json:"label_after,omitempty"`
+	Read         *policy.Label `json:"read,omitempty"`
+	Verdict
+	Retried     bool   `json:"retried,omitempty"`
+	Arguments   string `json:"arguments,omitempty"`
+	CallID      string `json:"call_id,omitempty"`
+	Envelope    string `json:"envelope,omitempty"`
+	ObserveOnly bool   `json:"observe_only,omitempty"`
 }
 
 // Rows returns a row for a decision, or for each call of a batch.
@@ -38,75 +43,111 @@ func (e *Event) Rows() []Row {
 	record, r, answer := e.Record, &e.Request, &e.Response
 	row := Row{
 		Host: e.Log.Name, Seq: record.Seq, Time: record.Time, Conversation: e.Conversation, User: e.User,
-		Agent: record.Agent, Task: r.Task, Op: r.Op, Subject: cmp.Or(r.Tool, r.Channel, record.Target), Recipients: r.Recipients,
-		TaintBefore: record.TaintBefore, TaintAfter: record.TaintAfter,
-		Allow: answer.Allow, Code: answer.Code, Reason: answer.Reason, Envelope: record.Envelope, ObserveOnly: e.ObserveOnly,
+		Agent: record.Agent, Task: r.Task, Op: r.Op, Subject: cmp.Or(r.Channel, record.Target), Recipients: r.Recipients,
+		TaintBefore: record.TaintBefore, TaintAfter: record.TaintAfter, LabelBefore: record.LabelBefore, LabelAfter: record.LabelAfter,
+		Verdict: answer.Verdict, Retried: e.Log.retried[record.Seq], Envelope: record.Envelope, ObserveOnly: e.ObserveOnly,
 	}
-	if r.Level != 0 {
-		row.Subject = r.Level.String()
+	if r.Op == "observe" && record.Replayable() || r.Level != 0 {
+		row.Subject = LabelText(r.Offered())
 	}
 	if s := e.Session; s != nil {
 		row.Chain, row.Agent, row.Task = s.Chain(), cmp.Or(row.Agent, s.Agent), cmp.Or(row.Task, s.Task)
 		row.Envelope = cmp.Or(row.Envelope, s.tree.envelope)
 	}
-	if len(r.Calls) == 0 {
-		return []Row{row}
-	}
-	rows := make([]Row, len(r.Calls))
-	for i, call := range r.Calls {
-		rows[i] = row
-		rows[i].Subject, rows[i].Recipients = call.Tool, call.Recipients
+	// An enforcing host has an open waived only in order to reset the conversation.
+	row.Waived = row.Waived && e.ObserveOnly
+	rows := slices.Repeat([]Row{row}, max(len(r.Calls), 1))
+	for i, call := range r.ToolCalls() {
+		rows[i].Subject, rows[i].Recipients, rows[i].CallID = call.Tool, e.Rules.recipients(&call), call.ID
+		if call.Arguments != nil && *call.Arguments != "{}" && *call.Arguments != "null" {
+			rows[i].Arguments = *call.Arguments
+		}
 		if len(answer.Results) == len(rows) {
-			rows[i].Allow, rows[i].Code, rows[i].Reason = answer.Results[i].Allow, answer.Results[i].Code, answer.Results[i].Reason
+			rows[i].Verdict = answer.Results[i]
+		}
+	}
+	for i, f := range e.Flows {
+		if f.Source == "tool" && 0 <= f.Call && f.Call < len(rows) {
+			rows[f.Call].Read = &e.Flows[i].Label
 		}
 	}
 	return rows
 }
 
+// Denied reports whether the row is a denial that stood, or that would have in enforcement.
+func (r *Row) Denied() bool { return !r.Allow && !r.Retried }
+
+// IsCall reports whether the row is a tool call, alone or in a batch.
+func (r *Row) IsCall() bool { return r.Op == "tool" || r.Op == "batch" }
+
+// Label joins the row's labels before and after. It is zero if there are none.
+func (r *Row) Label() policy.Label {
+	before, after := r.Labels()
+	return before.Join(after)
+}
+
 // Level is the higher of the row's taints, or zero if it has none.
 func (r *Row) Level() policy.Level { return max(r.TaintBefore, r.TaintAfter) }
 
-// Taint shows the row's taint, and the one before if it differs.
-func (r *Row) Taint() string {
-	switch {
-	case r.Level() == 0:
-		return ""
-	case r.TaintBefore == 0 || r.TaintAfter == 0 || r.TaintBefore == r.TaintAfter:
-		return r.Level().String()
+// Labels returns the row's labels, at the levels that they are judged at. Of a
+// batch's calls, only one that raised the label has a change.
+func (r *Row) Labels() (before, after policy.Label) {
+	before, after = WholeLabel(r.LabelBefore, 0), WholeLabel(r.LabelAfter, 0)
+	if before.Level, after.Level = r.TaintBefore, r.TaintAfter; r.Op != "batch" {
+		return before, after
 	}
-	return r.TaintBefore.String() + " -> " + r.TaintAfter.String()
+	if after = before.Join(WholeLabel(r.Read, 0)); after.Unlabelled && !before.Unlabelled {
+		after.Level = r.TaintAfter
+	}
+	return before, after
+}
+
+// Taint shows the row's label, and the one before if it differs.
+func (r *Row) Taint() string {
+	before, after := r.Labels()
+	if before.Level == 0 || after.Level == 0 || SameLabel(before, after) {
+		return LabelText(before.Join(after))
+	}
+	return LabelText(before) + " -> " + LabelText(after)
 }
 
 // Who shows the agent after those that called it.
 func (r *Row) Who() string { return cmp.Or(strings.Join(r.Chain, " > "), r.Agent) }
 
-// Action shows what was asked, such as "tool email to cfo@acme.example".
-func (r *Row) Action() string {
-	action := r.Op
+// Words returns those that go before the row's subject, and before its recipients.
+func (r *Row) Words() (verb, to string) {
 	switch {
 	case r.Subject == "":
 	case r.Op == "complete", r.Op == "message", r.Op == "answer", r.Op == "receive":
-		action += " to " + r.Subject
+		return r.Op + " to", "to"
 	case r.Op == "accept":
-		action += " from " + r.Subject
-	default:
+		return "accept from", "to"
+	case r.Op == "vouch":
+		return "vouch at", "for"
+	}
+	return r.Op, "to"
+}
+
+// Action shows what was asked, such as "tool email to cfo@acme.example".
+func (r *Row) Action() string {
+	action, to := r.Words()
+	if r.Subject != "" {
 		action += " " + r.Subject
 	}
 	if len(r.Recipients) > 0 {
-		action += " to " + strings.Join(r.Recipients, ", ")
+		action += " " + to + " " + strings.Join(r.Recipients, ", ")
 	}
 	return action
 }
 
-// Clip shortens text to at most n characters, the last of them an ellipsis.
+// Clip shortens text to at most n characters. It keeps both ends, by which names differ.
 func Clip(text string, n int) string {
-	count, cut := 0, 0
-	for i := range text {
-		if count++; count == n {
-			cut = i
-		} else if count > n {
-			return text[:cut] + "…"
-		}
+	if len(text) <= n {
+		return text
 	}
-	return text
+	runes, tail := []rune(text), n/3
+	if len(runes) <= n {
+		return text
+	}
+	return string(runes[:n-tail-1]) + "…" + string(runes[len(runes)-tail:])
 }

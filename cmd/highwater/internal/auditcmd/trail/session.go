@@ -1,6 +1,8 @@
 package trail
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"highwater.example/highwater/policy"
@@ -11,24 +13,26 @@ type Session struct {
 	Log         *Log
 	Handle      uint64
 	Agent, Task string
-	Taint       policy.Level
-	Ended       bool
+	holding
+	Ended bool
 	// Caller is on another host if the session was accepted and that host's log is there.
 	Caller *Session
 	// ID is unique in a walk, except that an accepted session shares that of its stand-in on the calling host.
 	ID int
 
+	counted policy.Level // the level that its unlabelled mark was last judged as
 	tree    *tree
-	cause   *Cause // of Taint; nil while that is PUBLIC
 	callees map[*Session]bool
-	call    *call // set if it stands for a callee on another host
+	call    *call          // set if it stands for a callee on another host
+	echoes  []policy.Level // the observes that a version-1 host still owes it
 }
 
 // tree is what the sessions of one conversation on one host share.
 type tree struct {
-	conversation, user string // where the chain began, if known
-	root               *Session
-	cause              *Cause // of the highest taint that any session has held
+	storeKey // where the chain began, if known
+	holding  // the conversation's label
+	root     *Session
+	scope    []string
 
 	// For a call from another host.
 	envelope string
@@ -39,10 +43,16 @@ type tree struct {
 // call is what two hosts' logs say of one envelope.
 type call struct {
 	standIn          *Session
-	cause            *Cause // of the taint of the latest receipt
-	refusal          *Cause // the other guard's denial, if it gave one
-	issued, received int    // receipts
+	receipts         holding // the label of all that were issued
+	refusal          []Step  // the other guard's denial, if it gave one
+	issued, received int
 }
+
+// Level returns the level that s is judged at.
+func (s *Session) Level() policy.Level { return max(s.Label.Level, s.counted) }
+
+// Root returns the first session of its conversation on this host.
+func (s *Session) Root() *Session { return s.tree.root }
 
 // IsStandIn reports whether s stands for a callee on another host.
 func (s *Session) IsStandIn() bool { return s.call != nil }
@@ -55,13 +65,12 @@ func (s *Session) Chain() []string {
 	return append(s.Caller.Chain(), s.Agent)
 }
 
-// highest returns the session with the highest taint among s and those beneath it, the oldest of equals.
-func (s *Session) highest() *Session {
-	best := s
-	for callee := range s.callees {
-		if h := callee.highest(); h.Taint > best.Taint || h.Taint == best.Taint && h.Handle < best.Handle {
-			best = h
-		}
+// subtree returns s and the sessions beneath it, oldest first.
+func (s *Session) subtree() []*Session {
+	all := []*Session{s}
+	for i := 0; i < len(all); i++ {
+		all = slices.AppendSeq(all, maps.Keys(all[i].callees))
 	}
-	return best
+	slices.SortFunc(all, func(a, b *Session) int { return cmp.Compare(a.Handle, b.Handle) })
+	return all
 }

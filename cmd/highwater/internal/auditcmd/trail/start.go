@@ -9,37 +9,59 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-// start follows a start record. A snapshot matters only in the first: after
+// start follows a start record. A snapshot gives sessions only in the first: after
 // that, the records have told all that it holds.
 func (t *tracker) start(e *Event) error {
-	first := !t.started
-	t.started, t.observeOnly, e.Request.Op = true, e.Record.ObserveOnly, auditlog.Start
-	if e.Record.Snapshot == nil {
-		for _, s := range t.sessions {
-			if s == s.tree.root {
-				t.end(e, s)
-			}
-		}
+	r, before := e.Record, t.version
+	t.version, t.observeOnly, t.host, e.Request.Op = r.V, r.ObserveOnly, r.Host, auditlog.Start
+	// A host ends its sessions with no record when it upgrades a log, or leaves them to a shared store.
+	mayEnd := r.V != before || r.Shared
+	if e.Fresh = r.Snapshot == nil; e.Fresh {
 		t.configure(nil)
-		return nil
+	} else if mayEnd {
+		machine, err := t.restore(r)
+		if err != nil {
+			return err
+		}
+		if before == 0 {
+			machine.Save(&seed{tracker: t, start: e})
+			return nil
+		}
+		var state census
+		machine.Save(&state)
+		e.Fresh = !state.live
 	}
-	if !first {
-		return nil
+	for _, s := range t.sessions {
+		if e.Fresh && s == s.tree.root {
+			t.end(e, s)
+		}
 	}
-	snapshot, err := auditlog.ReadSnapshot(t.log.Dir, e.Record)
+	return nil
+}
+
+func (t *tracker) restore(start *auditlog.Record) (*abi.Machine, error) {
+	snapshot, err := auditlog.ReadSnapshot(t.log.Dir, start)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	const frameHeader = 4
 	machine, response := abi.NewMachine(), new(wire.Response)
 	if err := wire.NewCodec().Decode(machine.Restore(snapshot)[frameHeader:], response); err != nil {
-		return err
+		return nil, err
 	} else if !response.Allow {
-		return errors.New(e.Record.Snapshot.File + ": " + response.Reason)
+		return nil, errors.New(start.Snapshot.File + ": " + response.Reason)
 	}
-	machine.Save(&seed{tracker: t, start: e})
-	return nil
+	return machine, nil
 }
+
+// census is a [policy.Store] that notes whether a snapshot has any session.
+type census struct{ live bool }
+
+func (*census) Begin(*policy.Policy, uint64, int64) {}
+func (*census) Agent(policy.SavedAgent)             {}
+func (*census) Envelope(policy.SavedEnvelope)       {}
+func (*census) Tree(policy.SavedTree)               {}
+func (c *census) Session(policy.SavedSession)       { c.live = true }
 
 // seed is a [policy.Store] that gives a tracker the sessions of a snapshot.
 type seed struct {
@@ -54,7 +76,7 @@ func (*seed) Agent(policy.SavedAgent)                     {}
 func (*seed) Envelope(policy.SavedEnvelope)               {}
 
 func (s *seed) Tree(saved policy.SavedTree) {
-	s.tree, s.path = &tree{conversation: saved.Conversation, user: saved.User, envelope: saved.Inbound.ID}, nil
+	s.tree, s.path = &tree{storeKey: storeKey{saved.Conversation, saved.User}, envelope: saved.Inbound.ID, scope: saved.Scope}, nil
 }
 
 func (s *seed) Session(saved policy.SavedSession) {
@@ -70,7 +92,7 @@ func (s *seed) Session(saved policy.SavedSession) {
 	if s.path = append(s.path, session); caller == nil {
 		join(session, s.calls.Get(s.tree.envelope))
 	}
-	s.raise(session, step(s.start, nil, saved.Agent, saved.Label.Level, "%s already held %s; the read was in a pruned segment", saved.Agent, saved.Taint))
+	s.raise(s.start, session, newCause(s.start, nil, saved.Agent, saved.Label, saved.Agent+" already held ", "; the read was in a pruned segment"))
 	if saved.Outbound.ID != "" {
 		s.send(session, saved.Outbound.ID)
 	}

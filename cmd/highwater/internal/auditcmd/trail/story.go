@@ -11,17 +11,14 @@ const (
 
 // story is what the trackers of all hosts share.
 type story struct {
-	calls    Recent[string, *call]
-	stored   Recent[storedTaint, *Cause]
+	calls Recent[string, *call]
+	// stored holds the label that a host may have stored with a history, to bring to a later open.
+	stored   Recent[storeKey, holding]
 	remember func(conversation string) bool
 	lastID   int
 }
 
-// storedTaint names a taint that a host may store with a history, and bring to a later open.
-type storedTaint struct {
-	conversation, user string
-	level              policy.Level
-}
+type storeKey struct{ conversation, user string }
 
 func newStory(remember func(string) bool) *story {
 	s := &story{remember: remember}
@@ -29,20 +26,29 @@ func newStory(remember func(string) bool) *story {
 	return s
 }
 
-// store notes how a conversation came by its taint.
-func (s *story) store(t *tree) {
-	cause := t.cause
-	if cause == nil || t.envelope != "" || s.remember != nil && !s.remember(t.conversation) {
+// store notes more causes of a conversation's label.
+func (s *story) store(t *tree, causes ...*cause) {
+	if len(causes) == 0 || t.envelope != "" || s.remember != nil && !s.remember(t.conversation) {
 		return
 	}
-	if cause.Op == "open" && cause.from != nil {
-		cause = cause.from // or the trace would grow with each turn
+	held := s.stored.Get(t.storeKey)
+	for _, c := range causes {
+		held.add(c)
 	}
-	s.stored.Put(storedTaint{t.conversation, t.user, cause.Level}, cause)
+	s.stored.Put(t.storeKey, held)
 }
 
-func (s *story) forget(t *tree) {
-	for level := policy.Internal; level <= policy.Restricted; level++ {
-		s.stored.Delete(storedTaint{t.conversation, t.user, level})
+// reopen forgets the causes of whatever a host did not bring back to a conversation.
+func (s *story) reopen(key storeKey, brought policy.Label) {
+	held := s.stored.Get(key)
+	if held.Label.FlowsTo(brought) {
+		return
 	}
+	var kept holding
+	for _, c := range held.history {
+		if c.label.FlowsTo(brought) {
+			kept.add(c)
+		}
+	}
+	s.stored.Put(key, kept)
 }

@@ -2,25 +2,26 @@ package trail
 
 import (
 	"slices"
-	"strings"
 
 	"highwater.example/highwater/internal/auditlog"
 	"highwater.example/highwater/policy"
 )
 
-// tracker follows the live sessions of one host. It judges nothing: every
-// taint is the one that a record gives, and the tracker adds where it came from.
+// tracker follows the live sessions of one host. It judges nothing: the records
+// say which sessions start and end, and which label flowed from where to where.
 type tracker struct {
 	*story
 	log         *Log
 	sessions    map[uint64]*Session
-	returns     map[string]policy.Level
-	started     bool
+	rules       *Rules
+	staged      *policy.Policy // of a load that has more parts
+	version     int            // of the format, or 0 before the first record
+	host        string
 	observeOnly bool
 }
 
 func newTracker(s *story, l *Log) *tracker {
-	return &tracker{story: s, log: l, sessions: map[uint64]*Session{}}
+	return &tracker{story: s, log: l, rules: newRules(nil), sessions: map[uint64]*Session{}}
 }
 
 // follow applies a record, and fills in the rest of its event.
@@ -28,140 +29,136 @@ func (t *tracker) follow(e *Event) error {
 	if e.Record.Type == auditlog.Start {
 		return t.start(e)
 	}
-	e.Conversation, e.User, e.ObserveOnly, e.returns = e.Record.Conversation, e.Record.User, t.observeOnly, t.returns
-	s := t.sessions[e.Request.Session]
-	if s != nil {
-		e.Session, e.flow, e.Conversation, e.User = s, s.cause, s.tree.conversation, s.tree.user
+	e.Conversation, e.User, e.ObserveOnly, e.Rules = e.Record.Conversation, e.Record.User, t.observeOnly, t.rules
+	if s := t.sessions[e.Request.Session]; s != nil {
+		e.Session, e.grounds, e.Conversation, e.User = s, s.history, s.tree.conversation, s.tree.user
 	}
-	switch op := e.Request.Op; {
-	case !e.Record.Replayable():
-	case op == "configure" && e.Response.Allow:
-		t.configure(e.Request.Policy)
-	case op == "open":
-		t.open(e)
-	case op == "accept":
-		t.accept(e)
-	case s != nil:
-		t.act(e, s)
+	if !e.Record.Replayable() {
+		return nil
 	}
+	if e.Record.V == 1 {
+		t.upgrade(e)
+	}
+	t.begin(e)
+	for _, f := range e.Flows {
+		if to := t.sessions[f.To]; to != nil {
+			t.raise(e, to, t.describe(e, f, to.Agent))
+		}
+	}
+	// A label can also grow by itself, when its compartments become too many to list.
+	if about := t.sessions[e.Response.Session]; about != nil {
+		about.Label, about.counted = about.Label.Join(WholeLabel(e.Response.Label, e.Response.Taint)), e.Response.Taint
+	}
+	t.finish(e)
 	return nil
 }
 
-func (t *tracker) act(e *Event, s *Session) {
-	r, allowed := &e.Request, e.Response.Allow
-	switch r.Op {
-	case "tool", "batch":
-		if level := e.Response.Taint; level > s.Taint {
-			t.raise(s, step(e, nil, s.Agent, level, "%s read %s data from tool %s", s.Agent, level, e.toolsRead()))
+// begin finds or starts the sessions that a record's flows may reach.
+func (t *tracker) begin(e *Event) {
+	r, s := &e.Request, e.Session
+	switch {
+	case r.Op == "configure" && e.Response.Allow:
+		t.configure(r.Policy)
+	case r.Op == "load" && e.Response.Allow:
+		if r.Policy != nil {
+			t.staged = r.Policy
 		}
-	case "observe":
-		if r.Level > s.Taint {
-			e.flow = step(e, nil, s.Agent, r.Level, "the host reported %s data for %s", r.Level, s.Agent)
-			t.arrive(e, s)
+		if !r.More {
+			t.configure(t.staged)
 		}
-	case "invoke", "send":
+	case r.Op == "open":
+		t.open(e)
+	case r.Op == "accept":
+		t.accept(e)
+	case s == nil:
+	case r.Op == "invoke", r.Op == "send":
 		t.invoke(e, s)
-	case "message":
-		if e.Other = t.sessions[r.To]; e.Other != nil && allowed {
-			t.raise(e.Other, step(e, s.cause, e.Other.Agent, s.Taint, "%s passed %s data to %s in a message", s.Agent, s.Taint, e.Other.Agent))
+	case r.Op == "message":
+		e.Other = t.sessions[r.To]
+	case r.Op == "complete" && s != s.tree.root, r.Op == "receive" && s.call != nil:
+		e.Other = s.Caller
+	case r.Op == "observe" && s == s.tree.root:
+		stored := t.stored.Get(s.tree.storeKey)
+		e.Relayed = SameLabel(r.Offered(), stored.Label) && slices.ContainsFunc(stored.history, func(c *cause) bool { return c.Host != t.log.Name })
+	}
+}
+
+// finish notes the grounds of a verdict on data that arrived or was offered, and ends sessions.
+func (t *tracker) finish(e *Event) {
+	r, s := &e.Request, e.Session
+	switch r.Op {
+	case "open", "accept", "invoke", "send", "observe":
+		if !e.Response.Allow {
+			offer := t.describe(e, Flow{Source: "host", Label: r.Offered()}, e.receiver())
+			e.grounds = append(slices.Clip(e.grounds), offer)
 		}
-	case "complete":
-		if s != s.tree.root {
-			t.complete(e, s)
+	case "complete", "receive":
+		if e.Other == nil {
+			return
 		}
-	case "receive":
-		if s.call != nil {
-			t.receive(e, s)
+		if e.grounds = e.Other.history; r.Op == "receive" && r.Receipt != "" {
+			s.call.received++
+		}
+		if r.Op == "complete" || e.Response.Final {
+			t.end(e, s)
 		}
 	case "answer":
-		t.answer(e, s)
-	case "close":
-		if allowed {
-			t.end(e, s)
+		if s != nil {
+			t.answer(e, s)
 		}
-	case "reset":
-		if allowed {
-			t.end(e, s)
-			t.forget(s.tree)
-			e.Other = t.add(&tree{conversation: s.tree.conversation, user: s.tree.user}, nil, e.Response.Session, s.Agent, "")
+	case "close", "reset":
+		if s == nil || !e.Response.Allow {
+			return
 		}
-	}
-}
-
-func (t *tracker) configure(p *policy.Policy) {
-	t.returns = map[string]policy.Level{}
-	if p != nil {
-		for name, tool := range p.Tools {
-			t.returns[name] = tool.Returns
+		if t.end(e, s); r.Op == "reset" {
+			t.stored.Delete(s.tree.storeKey)
+			e.Other = t.add(&tree{storeKey: s.tree.storeKey, scope: s.tree.scope}, nil, e.Response.Session, s.Agent, "")
 		}
 	}
 }
 
-// toolsRead names the tools that raised the taint: of a batch, the allowed ones that return that level.
-func (e *Event) toolsRead() string {
-	if e.Request.Op == "tool" {
-		return e.Request.Tool
+// receiver returns the agent that a request offers a label to.
+func (e *Event) receiver() string {
+	if e.Request.Agent != "" {
+		return e.Request.Agent
 	}
-	var names []string
-	for i, result := range e.Response.Results[:min(len(e.Response.Results), len(e.Request.Calls))] {
-		name := e.Request.Calls[i].Tool
-		if result.Allow && e.returns[name] == e.Response.Taint && !slices.Contains(names, name) && len(names) < 8 {
-			names = append(names, name)
-		}
-	}
-	return strings.Join(names, " and ")
+	return e.Record.Agent
 }
+
+func (t *tracker) configure(p *policy.Policy) { t.rules = newRules(p) }
 
 func (t *tracker) open(e *Event) {
-	r, level := e.Record, e.Request.Taint
-	s := t.sessions[e.Response.Session]
-	if s == nil && e.Response.Allow {
-		s = t.add(&tree{conversation: r.Conversation, user: r.User}, nil, e.Response.Session, r.Agent, e.Request.Task)
+	r, s := e.Record, t.sessions[e.Response.Session]
+	if s == nil && e.Response.WentAhead() {
+		s = t.add(&tree{storeKey: storeKey{r.Conversation, r.User}}, nil, e.Response.Session, r.Agent, e.Request.Task)
+		t.reopen(s.tree.storeKey, e.After())
 	}
-	if e.Session = s; s != nil && s.Taint >= level {
-		e.flow = s.cause
+	if e.Session = s; s == nil {
 		return
 	}
-	if from := t.stored.Get(storedTaint{r.Conversation, r.User, level}); from != nil {
-		e.flow = step(e, from, r.Agent, level, "the conversation was opened again, and %s got its %s taint back", r.Agent, level)
-	} else {
-		e.flow = step(e, nil, r.Agent, level, "%s opened the conversation with a stored %s taint, whose read was not found", r.Agent, level)
-	}
-	if s != nil {
-		t.arrive(e, s)
+	if e.grounds = s.history; e.Response.WentAhead() {
+		s.tree.scope = e.Request.Scope
 	}
 }
 
 func (t *tracker) invoke(e *Event, caller *Session) {
 	r := &e.Request
-	if r.Taint > caller.Taint {
-		e.flow = step(e, nil, r.Agent, r.Taint, "%s brought %s data of its own to the call from %s", r.Agent, r.Taint, caller.Agent)
-	} else if e.Response.Allow {
-		e.flow = step(e, caller.cause, r.Agent, caller.Taint, "%s passed its %s taint to %s by calling it", caller.Agent, caller.Taint, r.Agent)
-	}
-	if !e.Response.Allow {
+	// Observe-only mode of version 1 gave a denied callee no session.
+	if !e.Response.WentAhead() || e.Response.Session == caller.Handle {
 		return
 	}
 	e.Other = t.add(caller.tree, caller, e.Response.Session, r.Agent, r.Task)
-	t.arrive(e, e.Other)
+	e.Other.add(newCause(e, caller.history, r.Agent, e.Before(), caller.Agent+" passed its ", " taint to "+r.Agent+" by calling it"))
 	if r.Op == "send" {
 		t.send(e.Other, e.Record.Envelope)
 	}
 }
 
-func (t *tracker) complete(e *Event, s *Session) {
-	holder, caller := s.highest(), s.Caller
-	if e.Other, e.flow = caller, caller.cause; holder.Taint > caller.Taint {
-		e.flow = step(e, holder.cause, caller.Agent, holder.Taint, "%s ended and carried %s back to %s", holder.Agent, holder.Taint, caller.Agent)
-		t.arrive(e, caller)
-	}
-	t.end(e, s)
-}
-
 // add starts a PUBLIC session beneath caller, or as the tree's root.
 func (t *tracker) add(in *tree, caller *Session, handle uint64, agent, task string) *Session {
 	t.lastID++
-	s := &Session{ID: t.lastID, Log: t.log, Handle: handle, Agent: agent, Task: task, Taint: policy.Public, Caller: caller, tree: in}
+	s := &Session{ID: t.lastID, Log: t.log, Handle: handle, Agent: agent, Task: task, Caller: caller, tree: in}
+	s.Label.Level = policy.Public
 	if t.sessions[handle] = s; caller == nil {
 		in.root = s
 		return s
@@ -173,20 +170,17 @@ func (t *tracker) add(in *tree, caller *Session, handle uint64, agent, task stri
 	return s
 }
 
-// arrive raises s by the event's flow, if the record says that it got there.
-func (t *tracker) arrive(e *Event, s *Session) {
-	if e.Response.Taint >= e.flow.level() {
-		t.raise(s, e.flow)
-	}
-}
-
-func (t *tracker) raise(s *Session, by *Cause) {
-	if by.level() <= s.Taint {
+func (t *tracker) raise(e *Event, s *Session, by *cause) {
+	if !s.add(by) {
 		return
 	}
-	if s.Taint, s.cause = by.Level, by; by.Level > s.tree.cause.level() {
-		s.tree.cause = by
-		t.store(s.tree)
+	// The mark of an isolated call does not reach the conversation.
+	if answer := &e.Response; by.label.Untrusted && answer.ConversationTaint != 0 && !WholeLabel(answer.ConversationLabel, 0).Untrusted {
+		by = new(*by)
+		by.label.Untrusted = false
+	}
+	if s.tree.add(by) {
+		t.store(s.tree, by)
 	}
 }
 
@@ -196,7 +190,7 @@ func (t *tracker) end(e *Event, s *Session) {
 		t.end(e, callee)
 	}
 	if s == s.tree.root {
-		t.store(s.tree)
+		t.store(s.tree, s.tree.history...)
 	} else {
 		delete(s.Caller.callees, s)
 	}

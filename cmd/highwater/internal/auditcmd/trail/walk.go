@@ -1,16 +1,10 @@
 package trail
 
 import (
-	"bytes"
-	"encoding/base64"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"highwater.example/highwater/internal/auditlog"
-	"highwater.example/highwater/policy"
 )
 
 // maxSkew is the most that two hosts' clocks can differ while their calls succeed.
@@ -122,27 +116,4 @@ func progress(cursors []*cursor) (done, total int64) {
 		done, total = done+d, total+t
 	}
 	return done, total
-}
-
-// Token is what an envelope or a receipt claims. Only the module's verdict says whether that is so.
-type Token struct {
-	Key   string       `msgpack:"key"`
-	Taint policy.Level `msgpack:"taint"`
-	Code  policy.Code  `msgpack:"code"`
-	Final bool         `msgpack:"final"`
-}
-
-// ReadToken reads a token, or the sign field of a response. One that is unreadable claims nothing.
-func ReadToken(token string) Token {
-	if token == "" {
-		return Token{}
-	}
-	text, _, _ := strings.Cut(token, ".")
-	signed, err := base64.StdEncoding.DecodeString(text)
-	_, body, _ := bytes.Cut(signed, []byte("\n"))
-	var t Token
-	if err != nil || msgpack.Unmarshal(body, &t) != nil {
-		return Token{}
-	}
-	return t
 }

@@ -1,0 +1,58 @@
+package report
+
+// maxLoop is the most steps that fold together.
+const maxLoop = 16
+
+// loop says that the last Steps rows came Times times in all, up to the record Last.
+type loop struct {
+	Steps, Times int
+	Last         string
+}
+
+// folder collects steps, and folds each run of repeats into its first turn. It loses
+// nothing but the times of the repeats: their order and their number stay.
+type folder struct {
+	steps  []*step
+	open   int // the first step after the last loop
+	weight int // about how many lines the steps take
+}
+
+func weightOf(s *step) int { return 1 + len(s.Recipients)/8 }
+
+func (f *folder) add(s *step) {
+	n := len(f.steps)
+	if s.Last = s.Place; n > f.open && s.repeats(f.steps[n-1]) {
+		f.steps[n-1].Times++
+		f.steps[n-1].Last = s.Place
+	} else {
+		f.steps, f.weight, n = append(f.steps, s), f.weight+weightOf(s), n+1
+	}
+	if f.open > 0 {
+		if l := f.steps[f.open-1].Loop; n-f.open == l.Steps && f.repeat(l.Steps) {
+			l.Times, l.Last = l.Times+1, s.Place
+			return
+		}
+	}
+	for length := 2; length <= min(maxLoop, (n-f.open)/2); length++ {
+		if f.repeat(length) {
+			f.open = len(f.steps)
+			f.steps[f.open-1].Loop = &loop{length, 2, s.Place}
+			return
+		}
+	}
+}
+
+// repeat drops the last steps if they repeat those just before them.
+func (f *folder) repeat(length int) bool {
+	from := len(f.steps) - length
+	for i, s := range f.steps[from:] {
+		if earlier := f.steps[from-length+i]; s.Times != earlier.Times || !s.repeats(earlier) {
+			return false
+		}
+	}
+	for _, s := range f.steps[from:] {
+		f.weight -= weightOf(s)
+	}
+	f.steps = f.steps[:from]
+	return true
+}

@@ -1,0 +1,40 @@
+package trail
+
+// describe puts a flow to an agent into words, and links it to the history of its source.
+func (t *tracker) describe(e *Event, f Flow, agent string) *cause {
+	say := func(from history, before, after string) *cause {
+		return newCause(e, from, agent, f.Label, before, after)
+	}
+	switch op, source := e.Request.Op, t.sessions[f.From]; {
+	case op == "receive" && e.Other != nil:
+		return describeResult(e, f, agent)
+	case source != nil && op == "message":
+		return say(source.history, source.Agent+" passed ", " data to "+agent+" in a message")
+	case source != nil:
+		return say(source.history, source.Agent+" ended and carried ", " back to "+agent)
+	case f.Source == "tool" && f.Label.Unlabelled:
+		return say(nil, agent+" read ", " data from tool "+f.Tool+", which the policy could not classify")
+	case f.Source == "tool":
+		return say(nil, agent+" read ", " data from tool "+f.Tool)
+	case f.Source == "isolation":
+		return say(nil, agent+" started as ", ", because its call is isolated")
+	case f.Source == "policy":
+		return say(nil, agent+"'s history, which has only a level, counts as ", " under the new policy")
+	case f.Source == "envelope":
+		return t.describeCall(e, f.Label)
+	case f.Source != "host":
+		return say(nil, agent+" got ", " from the "+f.Source)
+	case op == "open":
+		if stored := t.stored.Get(storeKey{e.Conversation, e.User}).history; len(stored) > 0 {
+			return say(stored, "the conversation was opened again, and "+agent+" got its ", " taint back")
+		}
+		return say(nil, agent+" opened the conversation with a stored ", " taint, whose read was not found")
+	case e.Relayed:
+		return say(t.stored.Get(e.Session.tree.storeKey).history, agent+" got ", " from the store, where another worker put it")
+	case op == "observe":
+		return say(nil, "the host reported ", " data for "+agent)
+	case op == "accept":
+		return say(nil, agent+" brought ", " data of its own to the call from "+e.Record.Target)
+	}
+	return say(nil, agent+" brought ", " data of its own to the call from "+e.Record.Agent)
+}
