@@ -31,6 +31,9 @@ type answer struct {
 		Envelope     string              `json:"envelope"`
 		TaintBefore  policy.Level        `json:"taint_before"`
 		TaintAfter   policy.Level        `json:"taint_after"`
+		LabelBefore  *policy.Label       `json:"label_before"`
+		LabelAfter   *policy.Label       `json:"label_after"`
+		Flows        []trail.Flow        `json:"flows"`
 		Chain        *policy.ChainRecord `json:"chain"`
 	} `json:"audit"`
 }
@@ -44,15 +47,18 @@ type module struct {
 	decoder  *msgpack.Decoder
 }
 
-func newModule() (*module, error) {
+func compile() (*engine.Module, error) {
 	wasm := host.Module()
 	sum := sha256.Sum256(wasm)
-	compiled, err := engine.Compile(wasm, hex.EncodeToString(sum[:]), engine.DefaultCacheDir())
+	return engine.Compile(wasm, hex.EncodeToString(sum[:]), engine.DefaultCacheDir())
+}
+
+func newModule(compiled *engine.Module) *module {
 	m := &module{Module: compiled, decoder: msgpack.NewDecoder(nil)}
 	m.encoder = msgpack.NewEncoder(&m.request)
 	m.encoder.SetCustomStructTag("json")
 	m.encoder.UseCompactInts(true)
-	return m, err
+	return m
 }
 
 // restart gives the module a snapshot's state, or blank state if that is nil.
@@ -70,7 +76,7 @@ func (m *module) close() {
 	}
 }
 
-// resend asks a record's request again, with some fields replaced.
+// resend asks a record's request again, with some fields replaced, or removed if they are nil.
 func (m *module) resend(r *auditlog.Record, replaced fields) (*answer, error) {
 	message, err := r.Message()
 	if err != nil {
@@ -92,6 +98,7 @@ func (m *module) resend(r *auditlog.Record, replaced fields) (*answer, error) {
 		}
 	}
 	maps.Copy(request, replaced)
+	maps.DeleteFunc(request, func(_ string, value any) bool { return value == nil })
 	return m.ask(request)
 }
 

@@ -21,12 +21,21 @@ type Difference struct {
 	Replayed any `json:"replayed"`
 	// NewReason is the reason of the replayed decision, if that is a denial.
 	NewReason string `json:"replayed_reason,omitempty"`
+	// Denied is set if what went ahead would not, and Approvable if a person could then let it through.
+	Denied     bool `json:"would_deny,omitempty"`
+	Approvable bool `json:"approvable,omitempty"`
+	// Unsure says why the log cannot tell the new verdict. Replayed is then nil.
+	Unsure string `json:"unsure,omitempty"`
 }
 
 // Summary counts the decisions of a replay.
 type Summary struct {
 	Replayed    int `json:"replayed"`
 	Differences int `json:"differences"`
+	// Denied counts the differences in which what went ahead would be denied.
+	Denied int `json:"denied"`
+	// Unsure counts those in which the log cannot tell what a new policy would do.
+	Unsure int `json:"unsure"`
 	// Skipped counts denials that the log marks as impossible to send again.
 	Skipped int `json:"skipped"`
 	// Unreached counts the requests of sessions that the new policy would not have let live.
@@ -35,29 +44,37 @@ type Summary struct {
 	OtherModule bool `json:"other_module"`
 }
 
+// replayer replays one log.
 type replayer struct {
-	Summary
+	*Summary
 	*module
 	report func(*Difference) error
 	trial  *trial // nil unless there is a new policy
 }
 
-// Run replays a log and reports each difference. With a policy, that takes the
-// place of each one in the log, and only a verdict or a tool's level can differ.
-func Run(l *trail.Log, p *policy.Policy, progress trail.Progress, report func(*Difference) error) (*Summary, error) {
-	m, err := newModule()
+// Run replays logs, each on a module of its own, and reports each difference. With
+// a project, that is enforced in the place of each one in the logs, and only a
+// verdict or the label of a read can differ.
+func Run(logs []*trail.Log, p *Project, progress trail.Progress, report func(*Difference) error) (*Summary, error) {
+	compiled, err := compile()
 	if err != nil {
 		return nil, err
 	}
-	defer m.close()
-	r := &replayer{module: m, report: report}
-	if p != nil {
-		r.trial = newTrial(m, p)
+	summary, replayers, shared := new(Summary), map[*trail.Log]*replayer{}, newStore(len(logs) > 1)
+	for _, l := range logs {
+		r := &replayer{Summary: summary, module: newModule(compiled), report: report}
+		defer r.close()
+		if replayers[l] = r; p != nil {
+			r.trial = &trial{module: r.module, project: p, store: shared}
+		}
 	}
 	o := trail.Options{Progress: progress, Remember: trail.None}
-	return &r.Summary, trail.Walk([]*trail.Log{l}, o, func(e *trail.Event) error {
-		if err := r.visit(e); err != nil {
-			return fmt.Errorf("replaying record %d: %w", e.Record.Seq, err)
+	if p != nil && len(logs) > 1 {
+		o.Remember = nil // to tell what one worker caught up from another
+	}
+	return summary, trail.Walk(logs, o, func(e *trail.Event) error {
+		if err := replayers[e.Log].visit(e); err != nil {
+			return fmt.Errorf("%s: replaying record %d: %w", e.Log.Dir, e.Record.Seq, err)
 		}
 		return nil
 	})
@@ -85,10 +102,10 @@ func (r *replayer) visit(e *trail.Event) error {
 	return r.confirm(e, a)
 }
 
-// start takes only the first snapshot. After that it keeps the state that the
-// records have made, so a snapshot that lost taint shows in the verdicts that follow.
+// start takes only the first snapshot, and one with no session. Otherwise it keeps the
+// state that the records have made, so a snapshot that lost taint shows in the verdicts that follow.
 func (r *replayer) start(e *trail.Event) error {
-	if r.instance != nil && e.Record.Snapshot != nil {
+	if r.instance != nil && !e.Fresh {
 		return nil
 	}
 	snapshot, err := auditlog.ReadSnapshot(e.Log.Dir, e.Record)
@@ -107,10 +124,7 @@ func (r *replayer) confirm(e *trail.Event, a *answer) error {
 		return err
 	}
 	logged, record := &e.Response, e.Record
-	for _, f := range [...]struct {
-		name             string
-		logged, replayed any
-	}{
+	fields := []field{
 		{"code", logged.Code, a.Code},
 		{"allow", logged.Allow, a.Allow},
 		{"taint", logged.Taint, a.Taint},
@@ -125,54 +139,105 @@ func (r *replayer) confirm(e *trail.Event, a *answer) error {
 		{"target", record.Target, a.Audit.Target},
 		{"envelope", record.Envelope, a.Audit.Envelope},
 		{"chain", record.Chain, a.Audit.Chain},
-	} {
-		if !reflect.DeepEqual(f.logged, f.replayed) {
-			return r.differs(e.Rows()[0], f.name, f.logged, f.replayed, a.Reason)
-		}
+		{"label", logged.Label, a.Label},
+		{"conversation_label", logged.ConversationLabel, a.ConversationLabel},
+		{"label_before", record.LabelBefore, a.Audit.LabelBefore},
+		{"label_after", record.LabelAfter, a.Audit.LabelAfter},
+	}
+	if record.V > 1 {
+		fields = append(fields, field{"flows", e.Flows, a.Audit.Flows})
+	}
+	if f := firstDifferent(fields); f != nil {
+		return r.differs(e.Rows()[0], f.name, f.logged, f.replayed, a.Reason)
 	}
 	return nil
 }
 
-// compareVerdicts reports each row of e whose verdict the answer changes.
-func (r *replayer) compareVerdicts(e *trail.Event, a *answer) (changed bool, err error) {
-	if r.Replayed++; e.Request.Calls == nil && a.Code == e.Response.Code {
-		return false, nil
+// verdict returns the answer to one of a request's rows.
+func (a *answer) verdict(row, rows int) trail.Verdict {
+	if len(a.Results) == rows {
+		return a.Results[row]
 	}
-	rows := e.Rows()
-	for i, row := range rows {
-		code, reason := a.Code, a.Reason
-		if len(a.Results) == len(rows) {
-			code, reason = a.Results[i].Code, a.Results[i].Reason
+	return a.Verdict
+}
+
+// compareVerdicts reports each row of e whose verdict is not the module's.
+func (r *replayer) compareVerdicts(e *trail.Event, a *answer) (changed bool, err error) {
+	r.Replayed++
+	logged, rows := &answer{Response: e.Response}, max(len(e.Request.Calls), 1)
+	for i := range rows {
+		was, is := logged.verdict(i, rows), a.verdict(i, rows)
+		fields := []field{{"code", was.Code, is.Code}, {"allow", was.Allow, is.Allow}}
+		if e.Record.V > 1 {
+			fields = append(fields, field{"waived", was.Waived, is.Waived}, field{"approved_by", was.ApprovedBy, is.ApprovedBy},
+				field{"waives", was.Waives, is.Waives}, field{"ticket", was.Ticket, is.Ticket})
 		}
-		switch {
-		case code != row.Code:
-			changed, err = true, r.differs(row, "code", row.Code, code, reason)
-		case row.Allow != (code == policy.OK):
-			changed, err = true, r.differs(row, "allow", row.Allow, !row.Allow, reason)
-		}
-		if err != nil {
-			break
+		if f := firstDifferent(fields); f != nil {
+			if changed, err = true, r.differs(e.Rows()[i], f.name, f.logged, f.replayed, is.Reason); err != nil {
+				break
+			}
 		}
 	}
 	return changed, err
 }
 
+type field struct {
+	name             string
+	logged, replayed any
+}
+
+func firstDifferent(fields []field) *field {
+	for i, f := range fields {
+		if !reflect.DeepEqual(f.logged, f.replayed) {
+			return &fields[i]
+		}
+	}
+	return nil
+}
+
+// try reports what enforcing the new project would change of a record.
 func (r *replayer) try(e *trail.Event) error {
-	a, err := r.trial.decide(e)
-	if err != nil {
+	if e.Echo || e.Relayed {
+		return nil // the host sent it because of a verdict, and the trial has its own
+	}
+	a, doubts, err := r.trial.decide(e)
+	if err != nil || a == nil {
+		r.Unreached++
 		return err
 	}
-	if a == nil {
-		r.Unreached++
+	r.Replayed++
+	rows, changed := e.Rows(), false
+	for i, row := range rows {
+		is := a.verdict(i, len(rows))
+		d := &Difference{Row: row, Field: "code", Logged: row.Code, Replayed: is.Code, NewReason: is.Reason, Approvable: is.Waives != nil && !is.Allow}
+		switch d.Denied = row.WentAhead() && !is.WentAhead(); {
+		case doubts[i] != "":
+			d.Replayed, d.NewReason, d.Unsure, d.Denied, d.Approvable = nil, "", doubts[i], false, false
+			r.Unsure++
+		case is.Code == row.Code && !d.Denied:
+			continue
+		case is.Code == row.Code:
+			d.Field, d.Logged, d.Replayed = "waived", true, false
+		}
+		if changed = true; d.Denied {
+			r.Denied++
+		}
+		r.Differences++
+		if err := r.report(d); err != nil {
+			return err
+		}
+	}
+	// A label is listed where it first differs, and not at each decision after that.
+	if op := e.Request.Op; changed || op != "tool" && op != "batch" && op != "receive" ||
+		!trail.SameLabel(trail.WholeLabel(a.Audit.LabelBefore, a.Audit.TaintBefore), e.Before()) {
 		return nil
 	}
-	if changed, err := r.compareVerdicts(e, a); changed || err != nil {
-		return err
-	}
-	// A taint is listed where it first differs, and not at each decision after that.
-	if op := e.Request.Op; (op == "tool" || op == "batch" || op == "receive") &&
-		a.Audit.TaintBefore == e.Record.TaintBefore && a.Taint != e.Response.Taint {
-		return r.differs(e.Rows()[0], "taint", e.Response.Taint, a.Taint, "")
+	was, is := trail.WholeLabel(e.Response.Label, e.Response.Taint), trail.WholeLabel(a.Label, a.Taint)
+	switch {
+	case a.Taint != e.Response.Taint:
+		return r.differs(rows[0], "taint", e.Response.Taint, a.Taint, "")
+	case !trail.SameLabel(was, is):
+		return r.differs(rows[0], "label", was, is, "")
 	}
 	return nil
 }
@@ -184,5 +249,5 @@ func (r *replayer) differs(row trail.Row, field string, logged, replayed any, re
 			*value = nil
 		}
 	}
-	return r.report(&Difference{row, field, logged, replayed, reason})
+	return r.report(&Difference{Row: row, Field: field, Logged: logged, Replayed: replayed, NewReason: reason})
 }

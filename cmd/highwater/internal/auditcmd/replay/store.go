@@ -46,12 +46,10 @@ func (s *store) entry(e *trail.Event) *entry {
 	return held
 }
 
+func (s *store) forget(e *trail.Event) { s.entries.Delete(keyOf(e)) }
+
 // note takes in the conversation's label after a request, as logged and as tried.
 func (s *store) note(e *trail.Event, a *answer, by *trial) {
-	if e.Request.Op == "reset" && e.Response.Allow {
-		s.entries.Delete(keyOf(e))
-		return
-	}
 	logged, tried := trail.WholeLabel(e.Response.ConversationLabel, e.Response.ConversationTaint), trail.WholeLabel(a.ConversationLabel, a.ConversationTaint)
 	if e.Record.Conversation == "" || !s.shared && trail.SameLabel(logged, tried) && s.entries.Get(keyOf(e)) == nil {
 		return
@@ -80,7 +78,7 @@ func (s *store) brought(e *trail.Event) *policy.Label {
 	}
 	if !held.logged.FlowsTo(offered) {
 		if e.Session != nil && !held.logged.FlowsTo(e.Session.Label) {
-			s.entries.Delete(keyOf(e)) // the host has forgotten that history
+			s.forget(e) // the host has forgotten that history
 		}
 		return nil
 	}

@@ -3,21 +3,22 @@ package replay
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"strings"
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
 	"highwater.example/highwater/policy"
 )
 
-// trial asks a log's requests under another policy. Once one open or invoke
-// comes out otherwise, the module's handles are no longer the log's.
+// trial asks a log's requests of a guard that enforces another project. Once one
+// open or invoke comes out otherwise, the module's handles are no longer the log's.
 type trial struct {
 	*module
-	policy *policy.Policy
+	project *Project
+	store   *store
 	// twins holds each live session's counterpart. One that is absent came
 	// with the snapshot, and has the handle that it had.
 	twins map[*trail.Session]twin
-	// stored holds the taint that a host would have stored with a history, where that differs.
-	stored trail.Recent[string, storedTaint]
 }
 
 type twin struct {
@@ -27,23 +28,36 @@ type twin struct {
 	reissued bool
 }
 
-type storedTaint struct{ logged, tried policy.Level }
-
-func newTrial(m *module, p *policy.Policy) *trial {
-	t := &trial{module: m, policy: p}
-	t.stored.Limit = trail.Remembered
-	return t
-}
-
 func (t *trial) start(e *trail.Event, restored bool) error {
 	if t.twins = map[*trail.Session]twin{}; !restored {
-		return nil // the log goes on with a configure
+		return nil // the log goes on with a configure or a load
 	}
-	a, err := t.ask(fields{"op": "configure", "now": e.Record.Time.UnixMilli(), "policy": t.policy})
+	a, err := t.askAt(e, "configure", fields{"policy": t.project.policy})
 	if err == nil && !a.Allow {
-		err = errors.New(a.Reason)
+		return errors.New(a.Reason)
 	}
-	return err
+	return errors.Join(err, t.registerAll(e))
+}
+
+// registerAll gives the project's certificates to the agents that have none.
+func (t *trial) registerAll(e *trail.Event) error {
+	for _, id := range t.project.ids {
+		known, err := t.askAt(e, "lookup", fields{"agent": id})
+		if err == nil && !known.Allow {
+			// A refusal shows where it matters: the agent stays unknown.
+			_, err = t.askAt(e, "register", fields{"certificate": t.project.backdated[id]})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// askAt makes a request that the log does not have, at the time of a record.
+func (t *trial) askAt(e *trail.Event, op string, request fields) (*answer, error) {
+	request["op"], request["now"] = op, e.Record.Time.UnixMilli()
+	return t.ask(request)
 }
 
 func (t *trial) handle(s *trail.Session) uint64 {
@@ -56,53 +70,129 @@ func (t *trial) handle(s *trail.Session) uint64 {
 	return s.Handle
 }
 
-// decide returns the answer under the new policy, or nil if the request would not have been made.
-func (t *trial) decide(e *trail.Event) (*answer, error) {
+// decide returns the answer under the new project, or nil if the request would not
+// have been made. It also says, for each row, why the log cannot tell, if it cannot.
+func (t *trial) decide(e *trail.Event) (a *answer, doubts []string, err error) {
+	doubts = make([]string, max(len(e.Request.Calls), 1))
 	if e.Response.Code == policy.UnknownSession {
-		return &answer{Response: e.Response}, nil // its handle may be live here, as another session's
+		return &answer{Response: e.Response}, doubts, nil // its handle may be live here, as another session's
 	}
-	a, err := t.translate(e)
-	if err != nil {
-		return nil, err
+	if err := t.catchUp(e); err != nil {
+		return nil, nil, err
 	}
-	if a != nil && a.Code == policy.UnknownSession {
+	calls, missing := t.project.worstCase(e)
+	if a, err = t.translate(e, calls); err != nil {
+		return nil, nil, err
+	}
+	if a.Code == policy.UnknownSession {
 		a = nil
+	} else {
+		t.store.note(e, a, t)
+		err = t.weigh(e, a, missing, doubts)
 	}
-	err = t.pair(e, cmp.Or(a, new(answer)))
+	if e.Request.Op == "reset" && e.Response.Allow {
+		t.store.forget(e) // the user can reset a conversation that no longer opens
+	}
+	err = errors.Join(err, t.pair(e, cmp.Or(a, new(answer))))
 	for _, s := range e.Ended {
 		delete(t.twins, s)
 	}
-	return a, err
+	return a, doubts, err
 }
 
-func (t *trial) translate(e *trail.Event) (*answer, error) {
-	replaced := fields{}
-	switch e.Request.Op {
-	case "configure":
-		replaced["policy"] = t.policy
+// catchUp gives a conversation what another worker would have stored of it.
+func (t *trial) catchUp(e *trail.Event) error {
+	if e.Session == nil || e.Request.Op == "open" {
+		return nil
+	}
+	label, root := t.store.news(e, t), t.handle(e.Session.Root())
+	if label == nil || root == 0 {
+		return nil
+	}
+	_, err := t.askAt(e, "observe", fields{"session": root, "label": label})
+	return err
+}
+
+// translate sends a record's request as the host would have. Calls, unless nil, replace its own.
+func (t *trial) translate(e *trail.Event, calls []fields) (*answer, error) {
+	r, replaced := &e.Request, fields{}
+	if e.ObserveOnly {
+		replaced["observe_only"] = nil
+	}
+	if r.Session != 0 {
+		replaced["session"] = t.handle(e.Session) // the module knows no session 0
+	}
+	switch r.Op {
+	case "configure", "load", "register":
+		if err := t.project.replace(r, replaced); err != nil {
+			return nil, err
+		}
+		a, err := t.resend(e.Record, replaced)
+		if err == nil && r.Op != "register" && !r.More {
+			err = t.registerAll(e)
+		}
+		return a, err
 	case "open":
-		if s := t.stored.Get(e.Conversation); s.logged == max(e.Request.Taint, policy.Public) {
-			replaced["taint"] = s.tried
+		if label := t.store.brought(e); label != nil {
+			replaced["label"], replaced["taint"], replaced["older_taint"] = label, nil, nil
+		}
+	case "tool":
+		if calls != nil {
+			replaced["arguments"] = calls[0]["arguments"]
+		}
+	case "batch":
+		if calls != nil {
+			replaced["calls"] = calls
 		}
 	case "message":
 		replaced["to"] = t.handle(e.Other)
 	case "receive":
-		if code := e.Response.Code; t.twins[e.Session].reissued && e.Request.Receipt != "" && code != policy.ReceiptInvalid {
+		if code := e.Response.Code; t.twins[e.Session].reissued && r.Receipt != "" && code != policy.ReceiptInvalid {
 			return t.countReceipt(e)
 		}
-	}
-	if e.Request.Session != 0 {
-		replaced["session"] = t.handle(e.Session) // the module knows no session 0
 	}
 	return t.resend(e.Record, replaced)
 }
 
-// countReceipt gives the caller the taint of a receipt that was valid for the logged envelope.
+// weigh fills in the doubts. A call was judged with the worst value for each argument that
+// the log lacks, so an allow is sure. After any other verdict it is taken to have gone
+// ahead, and what it may have read puts later verdicts of its conversation in doubt.
+func (t *trial) weigh(e *trail.Event, a *answer, missing [][]string, doubts []string) error {
+	earlier := t.store.doubt(e)
+	if e.Request.Op == "invoke" && e.Response.Waived && e.Other == nil {
+		t.store.suspect(e, doubt{"the callee at %s had no session, so the log has its requests as its caller's", true})
+	}
+	for i := range doubts {
+		v := a.verdict(i, len(doubts))
+		if earlier.bearsOn(e.Request.Op, &v) {
+			doubts[i] = earlier.why
+		}
+		if missing == nil || missing[i] == nil || !v.Allow && !turnsOnArguments(v.Code) {
+			continue
+		}
+		tool := t.project.policy.Tools[e.Request.ToolCalls()[i].Tool]
+		if !v.Allow {
+			doubts[i] = fmt.Sprintf("the log does not keep the argument %s, which the new policy reads", strings.Join(missing[i], ", "))
+			raised, err := t.askAt(e, "observe", fields{"session": a.Session, "label": mostFrom(tool)})
+			if err != nil {
+				return err
+			}
+			t.store.note(e, raised, t)
+		}
+		unnamed := !v.Allow && len(tool.Compartments) > 0
+		rises := !mostFrom(tool).FlowsTo(trail.WholeLabel(a.Audit.LabelBefore, a.Audit.TaintBefore))
+		if unnamed || rises && (!v.Allow || len(tool.Cases) > 0) {
+			t.store.suspect(e, doubt{"it turns on what the call at %s read, whose arguments the log does not keep", unnamed})
+		}
+	}
+	return nil
+}
+
+// countReceipt gives the caller the label of a receipt that was valid for the logged envelope.
 func (t *trial) countReceipt(e *trail.Event) (*answer, error) {
-	level := max(policy.Public, trail.ReadToken(e.Request.Receipt).Taint)
-	a, err := t.ask(fields{"op": "observe", "now": e.Record.Time.UnixMilli(), "session": t.handle(e.Other), "level": level})
+	a, err := t.askAt(e, "observe", fields{"session": t.handle(e.Other), "label": trail.ReadToken(e.Request.Receipt).WholeLabel()})
 	if err == nil && a.Allow && e.Response.Code == policy.RemoteDenied {
-		a.Allow, a.Code, a.Reason = false, e.Response.Code, e.Response.Reason
+		a.Verdict = e.Response.Verdict
 	}
 	return a, err
 }
@@ -110,18 +200,8 @@ func (t *trial) countReceipt(e *trail.Event) (*answer, error) {
 // pair keeps the module's sessions in step with the log's.
 func (t *trial) pair(e *trail.Event, a *answer) error {
 	logged := &e.Response
-	if logged.ConversationTaint != 0 && a.ConversationTaint != 0 {
-		if s := (storedTaint{logged.ConversationTaint, a.ConversationTaint}); s.logged != s.tried {
-			t.stored.Put(e.Conversation, s)
-		} else {
-			t.stored.Delete(e.Conversation)
-		}
-	}
-	if e.Request.Op == "reset" && logged.Allow {
-		t.stored.Delete(e.Conversation) // the user can reset a conversation that no longer opens
-	}
 	made := twin{reissued: a.Sign != logged.Sign}
-	if a.Allow || e.Request.Op == "open" {
+	if a.WentAhead() || e.Request.Op == "open" {
 		made.handle = a.Session
 	}
 	switch e.Request.Op {
@@ -131,7 +211,7 @@ func (t *trial) pair(e *trail.Event, a *answer) error {
 		}
 		t.twins[e.Session] = made
 	case "invoke", "send", "reset":
-		if !logged.Allow {
+		if e.Other == nil {
 			return t.end(e, "complete", made.handle)
 		}
 		t.twins[e.Other] = made
@@ -152,6 +232,6 @@ func (t *trial) end(e *trail.Event, op string, handle uint64) error {
 	if handle == 0 {
 		return nil
 	}
-	_, err := t.ask(fields{"op": op, "now": e.Record.Time.UnixMilli(), "session": handle})
+	_, err := t.askAt(e, op, fields{"session": handle})
 	return err
 }

@@ -27,8 +27,9 @@ type conversation struct {
 	rows      folder
 	room      int // for rows
 	manyHosts bool
-	findings  map[string]*finding
-	gap       *gap // what has been left out since the last row
+	findings  map[string]*finding // by what they say
+	tickets   map[string]*finding // the denials that a person may approve
+	gap       *gap                // what has been left out since the last row
 }
 
 // totals counts decisions. One that was asked again is no denial.
@@ -103,45 +104,53 @@ func (c *conversation) add(e *trail.Event, rows, picked []trail.Row) {
 		if c.count(row); c.Decisions == 1 {
 			c.First = row.Time
 		}
-		c.rank.add(row, int(row.Time.UnixMilli()))
+		c.rank.add(row, row.Time.UnixMilli())
 		c.Last, c.Label = row.Time, c.Label.Join(row.Label())
 		s := c.newStep(e, row)
 		s.Picked = slices.ContainsFunc(picked, func(p trail.Row) bool { return p.Subject == row.Subject && p.Code == row.Code })
-		c.keep(s, func() { c.explain(e, row, s) })
+		if c.hasRoom(s) {
+			c.explain(e, row, s)
+			c.draw(s)
+		}
 	}
 	for _, s := range c.results(e, rows) {
-		c.keep(s, func() {})
+		if c.hasRoom(s) {
+			c.draw(s)
+		}
 	}
 }
 
-// keep gives a step a row if there is room for its kind. The last of the room
-// goes to rises, blocked flows and approvals, which nothing else may push out.
-func (c *conversation) keep(s *step, complete func()) {
-	kind, quarters := "others", 2
+// hasRoom reports whether a step of its kind may have a row, and else notes it as left
+// out. The last of the room goes to rises, blocked flows and approvals.
+func (c *conversation) hasRoom(s *step) bool {
+	kind, halves := "others", 2
 	switch {
 	case s.gravity >= blocked:
-		kind, quarters = "flows that a label denied", 5
+		kind, halves = "flows that a label denied", 5
 	case s.gravity == approval:
-		kind, quarters = "approvals", 5
+		kind, halves = "approvals", 5
 	case s.Rose():
-		kind, quarters = "rises", 4
+		kind, halves = "rises", 4
 	case len(s.Recipients) > 0:
-		kind, quarters = "calls with recipients", 3
+		kind, halves = "calls with recipients", 3
 	case s.gravity > routine:
 		kind = "other denials"
 	}
-	if c.rows.weight >= c.room*quarters/2 {
-		if c.gap == nil {
-			c.gap = &gap{First: s.Place}
-		}
-		if c.LeftOut == nil {
-			c.LeftOut = map[string]int{}
-		}
-		c.gap.Count, c.gap.Last = c.gap.Count+1, s.Place
-		c.LeftOut[kind]++
-		return
+	if c.rows.weight < c.room*halves/2 {
+		return true
 	}
-	complete()
+	if c.gap == nil {
+		c.gap = &gap{First: s.Place}
+	}
+	if c.LeftOut == nil {
+		c.LeftOut = map[string]int{}
+	}
+	c.gap.Count, c.gap.Last = c.gap.Count+1, s.Place
+	c.LeftOut[kind]++
+	return false
+}
+
+func (c *conversation) draw(s *step) {
 	s.Gap, c.gap = c.gap, nil
 	c.rows.add(s)
 }
@@ -168,18 +177,14 @@ func (c *conversation) explain(e *trail.Event, row *trail.Row, s *step) {
 		f.Trace = append(f.Trace, cause{step.What, c.place(step.Host, step.Seq), i == 0 || step.Part != "" && step.Part != steps[i-1].Part})
 	}
 	if c.findings == nil {
-		c.findings = map[string]*finding{}
+		c.findings, c.tickets = map[string]*finding{}, map[string]*finding{}
 	}
 	s.Finding, c.findings[key], c.Findings = f, f, append(c.Findings, f)
 	c.rows.weight += len(steps) / 8
-	if row.Ticket != "" {
-		c.findings[row.Ticket] = f
-	} else if row.ApprovedBy != "" {
-		for _, call := range append([]trail.Call{e.Request.Call}, e.Request.Calls...) {
-			if call.Approved != nil && call.ID == row.CallID && c.findings[call.Approved.Ticket] != nil && c.findings[call.Approved.Ticket].Subject == row.Subject {
-				c.findings[call.Approved.Ticket].ApprovedAs = f
-			}
-		}
+	if denial := c.tickets[row.Ticket]; denial != nil && row.Allow {
+		denial.ApprovedAs = f
+	} else if row.Ticket != "" && !row.Allow {
+		c.tickets[row.Ticket] = f
 	}
 }
 

@@ -53,30 +53,31 @@ func nameOf(e *trail.Event) name { return name{e.Conversation, e.User} }
 // rank orders conversations: by their gravest decision, the level that it was made
 // at, how many such there are, and then the latest first.
 type rank struct {
-	gravity       gravity
-	level         policy.Level
-	count, latest int
+	gravity gravity
+	level   policy.Level
+	times   int
+	latest  int64
 }
 
-func (r *rank) add(row *trail.Row, place int) {
+func (r *rank) add(row *trail.Row, place int64) {
 	r.latest = place
 	if g := gravityOf(row); g > r.gravity {
-		r.gravity, r.level, r.count = g, row.Level(), 1
+		r.gravity, r.level, r.times = g, row.Level(), 1
 	} else if g == r.gravity {
 		if r.level = max(r.level, row.Level()); g != routine {
-			r.count++
+			r.times++
 		}
 	}
 }
 
 func (r rank) compare(other rank) int {
-	return cmp.Or(cmp.Compare(other.gravity, r.gravity), cmp.Compare(other.level, r.level), other.count-r.count, other.latest-r.latest)
+	return cmp.Or(cmp.Compare(other.gravity, r.gravity), cmp.Compare(other.level, r.level), other.times-r.times, cmp.Compare(other.latest, r.latest))
 }
 
 // survey is the first pass, which picks the conversations.
 type survey struct {
 	limits  Limits
-	rows    int
+	rows    int64
 	crowded bool // more conversations matched than the page holds
 	found   map[name]*candidate
 }

@@ -62,6 +62,8 @@ type Call struct {
 	Tool       string
 	Recipients []string
 	Arguments  *string
+	Defer      bool
+	Refused    policy.Code
 	// Omitted names the arguments that observe-only mode left out. "*" stands for any.
 	Omitted  []string
 	Digest   string

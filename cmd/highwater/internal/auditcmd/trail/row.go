@@ -56,6 +56,7 @@ func (e *Event) Rows() []Row {
 	}
 	// An enforcing host has an open waived only in order to reset the conversation.
 	row.Waived = row.Waived && e.ObserveOnly
+	row.noteTicket(r.Approved)
 	rows := slices.Repeat([]Row{row}, max(len(r.Calls), 1))
 	for i, call := range r.ToolCalls() {
 		rows[i].Subject, rows[i].Recipients, rows[i].CallID = call.Tool, e.Rules.recipients(&call), call.ID
@@ -65,6 +66,7 @@ func (e *Event) Rows() []Row {
 		if len(answer.Results) == len(rows) {
 			rows[i].Verdict = answer.Results[i]
 		}
+		rows[i].noteTicket(call.Approved)
 	}
 	for i, f := range e.Flows {
 		if f.Source == "tool" && 0 <= f.Call && f.Call < len(rows) {
@@ -72,6 +74,13 @@ func (e *Event) Rows() []Row {
 		}
 	}
 	return rows
+}
+
+// noteTicket gives an approved row the ticket of the denial that it answers.
+func (r *Row) noteTicket(approval *policy.Approval) {
+	if approval != nil && r.ApprovedBy != "" {
+		r.Ticket = approval.Ticket
+	}
 }
 
 // Denied reports whether the row is a denial that stood, or that would have in enforcement.
