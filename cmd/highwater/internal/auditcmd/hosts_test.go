@@ -61,18 +61,18 @@ func TestSeveralHostsShowOneChainWhateverTheirClocks(t *testing.T) {
 			equal(t, pick(all[0], "host", "op", "agent"), "east tool a", "east send b", "west accept b")
 			equal(t, pick(all[1], "host", "op", "agent"), "east tool c", "east answer c", "west receive b", "west answer b", "east receive a")
 
-			page, _ := audit(t, 0, append([]string{"report", "--out", "-"}, dirs...)...)
-			equal(t, lanes(page), "0 a east", "1 b west", "2 c east")
+			page := draw(t, dirs...)
+			equal(t, found(`<h2><bdi>(.*?)<`, page), "deal")
+			contains(t, words(page), "a › b | output blog Blocked", "a › b › c | tool payroll | CONFIDENTIAL ↗ RESTRICTED")
 		}
 	}
 }
 
 func TestOneHostAloneSaysWhereTheReadIs(t *testing.T) {
 	east, west := twoHosts(t, 0, thereAndBack(t))
-	equal(t, pick(traces(t, west)[0], "what"), "b got a CONFIDENTIAL call from a, whose host's log has the read")
-	equal(t, pick(traces(t, east)[0], "what"), "a got a RESTRICTED result from b, whose host's log has the read")
-	page, _ := audit(t, 0, "report", east, "--out", "-", "--conversation", "deal")
-	equal(t, lanes(page), "0 a", "1 b another host")
+	equal(t, pick(traces(t, west)[0], "what"), "b got the CONFIDENTIAL call from a, whose host's log has the read")
+	equal(t, pick(traces(t, east)[0], "what"), "a got the RESTRICTED result from b, whose host's log has the read")
+	contains(t, chart(draw(t, east, "--conversation", "deal"))[3], "a › b | receive to a", "a ↗ RESTRICTED")
 	denial := query(t, west, "--denied")[0]
 	equal(t, pick([]object{denial}, "conversation", "chain"), "remote:"+denial["envelope"].(string)+" [a b]")
 	equal(t, pick(query(t, east, west, "--denied", "--conversation", denial["conversation"].(string)), "conversation"), "deal")

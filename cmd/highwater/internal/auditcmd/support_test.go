@@ -131,7 +131,7 @@ func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
-			t.Errorf("no %q in:\n%.3000s", part, text)
+			t.Errorf("no %q in:\n%.6000s", part, text)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func TestWhyFindsTheRead(t *testing.T) {
 			check(must(b.Invoke("c", "")).Observe(policy.Restricted))
 			check(b.Complete())
 			_, _ = a.Invoke("e", "")
-		}, []string{"the host reported RESTRICTED data for c", "c ended and carried RESTRICTED back to a"}},
+		}, []string{"the host reported RESTRICTED data for c", "c ended and carried RESTRICTED back to b", "b ended and carried RESTRICTED back to a"}},
 		"closed twice": {func(g *host.Guard, a *host.Session) {
 			check(must(a.Invoke("b", "")).Tool("crm"))
 			must(a.Close())
