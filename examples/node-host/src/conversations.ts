@@ -1,6 +1,7 @@
 import type { Engine, Stream } from "./engine.js";
 import { conversationLabelOf, type Label } from "./label.js";
 import type { Request, Response } from "./messages.js";
+import type { StoredConversation } from "./store/store.js";
 
 // A full guard closes this share of its conversations at once, up to a most, which spreads the cost of finding them.
 const EVICTED_SHARE = 1 / 16;
@@ -17,7 +18,8 @@ export class Conversation {
   /** Another worker reset or forgot it. */
   stale = false;
   /** The store's row as last seen. */
-  generation: number | undefined;
+  row: StoredConversation | undefined;
+  /** That of the last row whose label the sessions hold. */
   version: number | undefined;
   /** The JSON of the last label that the store is known to cover. */
   stored: string | undefined;

@@ -145,7 +145,7 @@ export class Gate {
     if (!this.keeper) return response;
 
     if (row && holdsKept) this.keeper.seen(conversation, row);
-    else if (row) conversation.generation = row.generation;
+    else if (row) conversation.row = row;
     if (!row || !forReset) this.keeper.note(conversation, response);
     yield* this.keeper.write(conversation);
     // Another worker has just made the row, or reset it.

@@ -33,7 +33,7 @@ test("on PostgreSQL", { skip: skipWithout(POSTGRES, "PostgreSQL is not installed
     await t.test(scenario.name, (t) => play(t, scenario, { awaited: true, storeFor }));
   }
 
-  await t.test("a decision that changes no label makes one round trip", async (t) => {
+  await t.test("a decision that changes no label makes one round trip, and a rise two", async (t) => {
     const root = await openRoot((await worker(t, { store: await server.newUrl() })).async);
     await root.async.tool("crm_query");
     const { mock } = t.mock.method(pg.Client.prototype, "query");
@@ -42,6 +42,8 @@ test("on PostgreSQL", { skip: skipWithout(POSTGRES, "PostgreSQL is not installed
     await assert.rejects(root.async.output("blog"), denial("write_down"));
     await (await root.async.invoke("b")).async.complete();
     assert.equal(mock.callCount(), 5);
+    await root.async.tool("payroll");
+    assert.equal(mock.callCount(), 7);
   });
 
   await t.test("a call that is not awaited is denied, and says what to use", async (t) => {

@@ -9,6 +9,7 @@ const pg = createRequire(new URL("../../../examples/node-host/", import.meta.url
 const ROUNDS = 5;
 const roundMs = (Number(process.argv[2] ?? 2) * 1000) / ROUNDS;
 
+let ids = 0;
 let trips = 0;
 const { query } = pg.Client.prototype;
 pg.Client.prototype.query = function (...args) {
@@ -18,7 +19,6 @@ pg.Client.prototype.query = function (...args) {
 
 /** Each makes the step that one caller repeats. */
 function lanesOf(guard, pool) {
-  let ids = 0;
   const open = () => openRoot(guard.async, "a", { conversation: `c${++ids}` });
   const text = "INSERT INTO bare VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET label = excluded.label";
   return {

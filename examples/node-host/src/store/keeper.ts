@@ -39,7 +39,7 @@ export class Keeper {
     const held = this.#conversations.get(id);
     if (held) yield* this.write(held);
     const row = yield* this.use((store) => store.load(id));
-    if (held?.live && (held.stale || held.generation !== row?.generation)) this.#outlived(held);
+    if (held?.live && (held.stale || held.row?.generation !== row?.generation)) this.#outlived(held);
     return row;
   }
 
@@ -59,7 +59,7 @@ export class Keeper {
 
   /** Notes that the conversation holds the row's label. */
   seen(conversation: Conversation, row: StoredConversation): void {
-    conversation.generation = row.generation;
+    conversation.row = row;
     conversation.version = row.version;
     conversation.stored = JSON.stringify(row.label);
   }
@@ -73,13 +73,13 @@ export class Keeper {
 
   /** Writes a pending rise. If the row has been reset meanwhile, the conversation is stale instead. */
   *write(conversation: Conversation): Steps<void> {
-    const { id, user, generation, pending } = conversation;
+    const { id, user, row: seen, pending } = conversation;
     if (!pending || id === undefined || user === undefined) return;
-    const row = yield* this.use((store) => store.join(id, user, generation, pending, this.#join));
+    const row = yield* this.use((store) => store.join(id, user, seen, pending, this.#join));
     if (!row) return this.#outlived(conversation);
     // After another worker's write the version stays unseen, so that the next decision takes it in.
-    if (generation === undefined || row.version - 1 === conversation.version) conversation.version = row.version;
-    conversation.generation = row.generation;
+    if (!seen || row.version - 1 === conversation.version) conversation.version = row.version;
+    conversation.row = row;
     conversation.stored = JSON.stringify(pending);
     if (conversation.pending === pending) conversation.pending = undefined;
     if (!conversation.live) this.#conversations.ended(conversation);

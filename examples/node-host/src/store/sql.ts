@@ -52,24 +52,23 @@ export class SqlStore implements Store {
   }
 
   join(...args: Parameters<Store["join"]>): Awaitable<StoredConversation | undefined> {
-    const [conversation, user, generation, label, joiner] = args;
+    const [conversation, user, seen, label, joiner] = args;
     const id = Buffer.from(conversation);
-    if (generation === undefined) {
+    if (!seen) {
       return this.#row(
         `INSERT INTO highwater_conversations (${COLUMNS}) VALUES ($1, $2, $3, 1, $4, $5)
           ON CONFLICT DO NOTHING RETURNING ${COLUMNS}`,
         [id, Buffer.from(user), newGeneration(), JSON.stringify(label), this.#clock()],
       );
     }
-    return then(this.load(conversation), (row) => {
-      if (row?.generation !== generation) return undefined;
-      const swapped = this.#row(
-        `UPDATE highwater_conversations SET label = $1, updated_at = $2, version = version + 1
-          WHERE id = $3 AND generation = $4 AND version = $5 RETURNING ${COLUMNS}`,
-        [JSON.stringify(joiner(row.label, label)), this.#clock(), id, generation, row.version],
-      );
-      return then(swapped, (written) => written ?? this.join(...args)); // another worker wrote first
-    });
+    const swapped = this.#row(
+      `UPDATE highwater_conversations SET label = $1, updated_at = $2, version = version + 1
+        WHERE id = $3 AND generation = $4 AND version = $5 RETURNING ${COLUMNS}`,
+      [JSON.stringify(joiner(seen.label, label)), this.#clock(), id, seen.generation, seen.version],
+    );
+    const again = (row: StoredConversation | undefined) =>
+      row?.generation === seen.generation ? this.join(conversation, user, row, label, joiner) : undefined;
+    return then(swapped, (written) => written ?? then(this.load(conversation), again)); // another worker wrote first
   }
 
   reset(conversation: string, user: string): Awaitable<StoredConversation | undefined> {

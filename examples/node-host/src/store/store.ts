@@ -22,14 +22,14 @@ export interface Store {
   readonly synchronous?: boolean;
   load(conversation: string): Awaitable<StoredConversation | undefined>;
   /**
-   * Replaces the row's label by `joiner(stored, label)`, and returns the row. With no `generation`
-   * it makes the row. If the row is not of that generation, or was to be made and is there, it
-   * writes and returns nothing.
+   * Replaces the row's label by `joiner(stored, label)`, and returns the row. `seen` is the row as it
+   * was last read, which may be out of date; without it this makes the row. If the row is no longer
+   * of that generation, or was to be made and is there, it writes and returns nothing.
    */
   join(
     conversation: string,
     user: string,
-    generation: number | undefined,
+    seen: StoredConversation | undefined,
     label: Label,
     joiner: (stored: Label, label: Label) => Label,
   ): Awaitable<StoredConversation | undefined>;
