@@ -5,7 +5,7 @@ import { GuardCore } from "./core.js";
 import { Machine } from "./machine.js";
 import { checkOptions, type CoreOptions } from "./options.js";
 import { PIN } from "./pin.js";
-import { sha256 } from "./sha256.js";
+import { largeSha256, sha256 } from "./sha256.js";
 
 export * from "./common.js";
 
@@ -33,5 +33,6 @@ async function loadModule({ module, moduleSha256 }: GuardOptions): Promise<WebAs
   }
   const response = await fetch(module ?? new URL("./highwater.wasm", import.meta.url));
   if (!response.ok) throw new Error(`${response.url}: the module could not be fetched (status ${response.status})`);
-  return compilePinned(await response.arrayBuffer(), moduleSha256 ?? PIN);
+  const bytes = await response.arrayBuffer();
+  return compilePinned(bytes, await largeSha256(bytes), moduleSha256 ?? PIN);
 }

@@ -5,10 +5,8 @@ import type { Module } from "./module.js";
 
 const ABI = 1;
 
-/** Compiles `bytes` if their SHA-256, in hex, is `pin`. Both steps run off the main thread. */
-export async function compilePinned(bytes: BufferSource, pin: string): Promise<WebAssembly.Module> {
-  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
-  const digest = Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
+/** Compiles `bytes` if `digest`, their SHA-256 in hex, is `pin`. */
+export async function compilePinned(bytes: BufferSource, digest: string, pin: string): Promise<WebAssembly.Module> {
   if (digest !== pin.trim().toLowerCase()) {
     throw new Error(`the module's SHA-256 is ${digest}, but the pin is ${pin}`);
   }

@@ -1,4 +1,4 @@
-import { Decoder } from "@msgpack/msgpack";
+import { Decoder, encode } from "@msgpack/msgpack";
 
 import { Level } from "./level.js";
 import type { Response } from "./messages.js";
@@ -18,78 +18,99 @@ export function decodeResponse(bytes: Uint8Array): Response {
 // Most responses are a verdict with a handle and two levels. The library takes longer to decode
 // those than the module takes to decide them, so they are read here. Anything else is left to it.
 
-const fixstr = (text: string): Uint8Array => Uint8Array.of(0xa0 | text.length, ...new TextEncoder().encode(text));
-const FALSE = 0xc2;
-const TRUE = 0xc3;
-const ALLOW_TRUE = Uint8Array.of(...fixstr("allow"), TRUE);
-const ALLOW_FALSE = Uint8Array.of(...fixstr("allow"), FALSE);
-const CODE_OK = Uint8Array.of(...fixstr("code"), ...fixstr("ok"));
-const CHANGED_TRUE = Uint8Array.of(...fixstr("changed"), TRUE);
-const CODE = fixstr("code");
-const REASON = fixstr("reason");
-const SESSION = fixstr("session");
-const DEPTH = fixstr("depth");
-const TAINT = fixstr("taint");
-const CONVERSATION_TAINT = fixstr("conversation_taint");
-const LEVELS = Object.values(Level).map((level) => ({ level, bytes: fixstr(level) }));
-
+const WORD = 4; // bytes
+const MAX_PLAIN_BYTES = 512;
+const scratch = new Uint8Array(2 * MAX_PLAIN_BYTES); // with room to read past the end
+const words = new DataView(scratch.buffer);
 let at = 0;
 
+/** Bytes to look for, as words to compare at a time. The last word overlaps the one before. */
+class Phrase {
+  readonly words: number[] = [];
+  readonly last: number;
+  readonly length: number;
+
+  constructor(...values: (string | boolean)[]) {
+    const bytes = Uint8Array.from(values.flatMap((value) => [...encode(value)]));
+    const view = new DataView(bytes.buffer);
+    for (let i = 0; i + WORD < bytes.length; i += WORD) this.words.push(view.getInt32(i, true));
+    this.last = view.getInt32(bytes.length - WORD, true);
+    this.length = bytes.length;
+  }
+}
+
+const ALLOW_TRUE = new Phrase("allow", true);
+const ALLOW_FALSE = new Phrase("allow", false);
+const CODE_OK = new Phrase("code", "ok");
+const CHANGED_TRUE = new Phrase("changed", true);
+const CODE = new Phrase("code");
+const REASON = new Phrase("reason");
+const SESSION = new Phrase("session");
+const DEPTH = new Phrase("depth");
+const TAINT = new Phrase("taint");
+const CONVERSATION_TAINT = new Phrase("conversation_taint");
+const LEVELS = Object.values(Level).map((level) => ({ level, phrase: new Phrase(level) }));
+
 function readPlain(bytes: Uint8Array): Response | undefined {
-  let fields = bytes[0]! - 0x80;
+  if (bytes.length > MAX_PLAIN_BYTES) return undefined;
+  scratch.set(bytes);
+  let fields = scratch[0]! - 0x80;
   at = 1;
-  if (bytes[0] === 0xde && bytes[1] === 0) {
-    fields = bytes[2]!;
+  if (scratch[0] === 0xde && scratch[1] === 0) {
+    fields = scratch[2]!;
     at = 3;
   } else if (fields < 0 || fields > 15) return undefined;
 
   let allow, code, reason, changed, session, depth, taint, conversation_taint;
   for (; fields > 0; fields--) {
     let value;
-    if (skip(bytes, ALLOW_TRUE)) value = allow = true;
-    else if (skip(bytes, CODE_OK)) value = code = "ok";
-    else if (skip(bytes, SESSION)) value = session = readInteger(bytes);
-    else if (skip(bytes, TAINT)) value = taint = readLevel(bytes);
-    else if (skip(bytes, CONVERSATION_TAINT)) value = conversation_taint = readLevel(bytes);
-    else if (skip(bytes, CHANGED_TRUE)) value = changed = true;
-    else if (skip(bytes, DEPTH)) value = depth = readInteger(bytes);
-    else if (skip(bytes, ALLOW_FALSE)) value = allow = false;
-    else if (skip(bytes, CODE)) value = code = readString(bytes);
-    else if (skip(bytes, REASON)) value = reason = readString(bytes);
-    if (value === undefined) return undefined;
+    if (skip(ALLOW_TRUE)) value = allow = true;
+    else if (skip(CODE_OK)) value = code = "ok";
+    else if (skip(SESSION)) value = session = readInteger();
+    else if (skip(TAINT)) value = taint = readLevel();
+    else if (skip(CONVERSATION_TAINT)) value = conversation_taint = readLevel();
+    else if (skip(CHANGED_TRUE)) value = changed = true;
+    else if (skip(DEPTH)) value = depth = readInteger();
+    else if (skip(ALLOW_FALSE)) value = allow = false;
+    else if (skip(CODE)) value = code = readString();
+    else if (skip(REASON)) value = reason = readString();
+    if (value === undefined || at > bytes.length) return undefined;
   }
   if (allow === undefined || code === undefined || at !== bytes.length) return undefined;
   return { allow, code, reason, session, taint, conversation_taint, changed, depth };
 }
 
 /** Moves past `expected` if it comes next. */
-function skip(bytes: Uint8Array, expected: Uint8Array): boolean {
-  const start = at;
-  for (let i = 0; i < expected.length; i++) if (bytes[start + i] !== expected[i]) return false;
-  at = start + expected.length;
+function skip(expected: Phrase): boolean {
+  const end = at + expected.length;
+  if (words.getInt32(end - WORD, true) !== expected.last) return false;
+  for (let i = 0; i < expected.words.length; i++) {
+    if (words.getInt32(at + i * WORD, true) !== expected.words[i]) return false;
+  }
+  at = end;
   return true;
 }
 
-function readLevel(bytes: Uint8Array): Level | undefined {
-  for (const candidate of LEVELS) if (skip(bytes, candidate.bytes)) return candidate.level;
+function readLevel(): Level | undefined {
+  for (const candidate of LEVELS) if (skip(candidate.phrase)) return candidate.level;
   return undefined;
 }
 
-function readString(bytes: Uint8Array): string | undefined {
-  const head = bytes[at++]!;
+function readString(): string | undefined {
+  const head = scratch[at++]!;
   let length;
   if (head >> 5 === 0b101) length = head & 0x1f;
-  else if (head === 0xd9) length = bytes[at++]!;
-  else if (head === 0xda) length = bytes[at++]! * 256 + bytes[at++]!;
+  else if (head === 0xd9) length = scratch[at++]!;
+  else if (head === 0xda) length = scratch[at++]! * 256 + scratch[at++]!;
   else return undefined;
-  return utf8.decode(bytes.subarray(at, (at += length)));
+  return utf8.decode(scratch.subarray(at, (at += length)));
 }
 
-function readInteger(bytes: Uint8Array): number | undefined {
-  const head = bytes[at++]!;
+function readInteger(): number | undefined {
+  const head = scratch[at++]!;
   if (head < 0x80) return head;
   if (head < 0xcc || head > 0xcf) return undefined;
   let value = 0;
-  for (let width = 1 << (head - 0xcc); width > 0; width--) value = value * 256 + bytes[at++]!;
+  for (let width = 1 << (head - 0xcc); width > 0; width--) value = value * 256 + scratch[at++]!;
   return Number.isSafeInteger(value) ? value : undefined;
 }
