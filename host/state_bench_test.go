@@ -93,3 +93,32 @@ func linkedCopy(b *testing.B, dir string) string {
 	allowed(b, os.WriteFile(filepath.Join(to, filepath.Base(last)), data, 0o600))
 	return to
 }
+
+// BenchmarkInvoke times an invoke with its complete, and a denied invoke.
+func BenchmarkInvoke(b *testing.B) {
+	for _, log := range []string{"off", "on"} {
+		var opts []Option
+		if log == "on" {
+			opts = append(opts, WithStateDir(b.TempDir()))
+		}
+		g, p := testGuard(b, opts...), fixture.Policy()
+		p.Limits = &policy.Limits{Invocations: new(uint64(1 << 40))}
+		allowed(b, g.Configure(p))
+		root := openAs(b, g, "a")
+		allowed(b, root.Tool("crm"))
+		b.Run("allowed/log="+log, func(b *testing.B) {
+			for b.Loop() {
+				if callee, err := root.Invoke("b", "Work out win rates"); err != nil || callee.Complete() != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		b.Run("denied/log="+log, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := root.Invoke("c", "Work out win rates"); err == nil {
+					b.Fatal("allowed")
+				}
+			}
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package statedir
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 
@@ -21,6 +22,7 @@ type Kept struct {
 const (
 	forgottenEntry = 0
 	claimEntry     = 5
+	plainEntry     = 6
 	keptEntry      = '{'
 )
 
@@ -28,6 +30,10 @@ const (
 const claimPrefix = "\xff"
 
 func (k *Kept) encode() []byte {
+	if k.Older == 0 && k.Label.OnlyLevel() { // as most are
+		value := append(make([]byte, 0, 4+len(k.ID)+len(k.User)), plainEntry, byte(k.Label.Level))
+		return append(append(binary.BigEndian.AppendUint16(value, uint16(len(k.ID))), k.ID...), k.User...)
+	}
 	value, _ := json.Marshal(k) // its levels came from the module
 	return value
 }
@@ -39,6 +45,9 @@ func decodeKept(value []byte) (*Kept, error) {
 		return nil, nil
 	case policy.Level(value[0]) <= policy.Restricted:
 		return &Kept{User: string(value[1:]), Older: policy.Level(value[0])}, nil
+	case value[0] == plainEntry && len(value) >= 4 && len(value) >= 4+int(binary.BigEndian.Uint16(value[2:])):
+		id, both := binary.BigEndian.Uint16(value[2:]), string(value[4:])
+		return &Kept{ID: both[:id], User: both[id:], Label: policy.Label{Level: policy.Level(value[1])}}, nil
 	case value[0] == keptEntry:
 		k := new(Kept)
 		return k, json.Unmarshal(value, k)

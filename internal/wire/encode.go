@@ -39,77 +39,90 @@ type requestField struct {
 	key    string // in msgpack
 	offset uintptr
 	kind   kind
+	skip   int // if it begins a block, the fields after it that lie within that block
 }
 
 type kind uint8
 
 const (
-	otherKind kind = iota // left to the library
+	flagKind kind = iota
+	levelKind
+	timeKind
+	handleKind
 	textKind
+	// The rest are set if their first word is not nil.
 	optionalTextKind
 	listKind
-	flagKind
-	levelKind
-	handleKind
-	timeKind
+	labelKind
+	otherKind // left to the library
 )
 
 var requestFields = func() (fields []requestField) {
 	kinds := map[reflect.Type]kind{
 		reflect.TypeFor[string](): textKind, reflect.TypeFor[*string](): optionalTextKind, reflect.TypeFor[[]string](): listKind,
 		reflect.TypeFor[bool](): flagKind, reflect.TypeFor[policy.Level](): levelKind,
-		reflect.TypeFor[uint64](): handleKind, reflect.TypeFor[int64](): timeKind,
+		reflect.TypeFor[uint64](): handleKind, reflect.TypeFor[int64](): timeKind, reflect.TypeFor[*policy.Label](): labelKind,
 	}
+	start := 0 // of the block at hand. The first has Now, which is sent even if zero.
 	for f := range reflect.TypeFor[Request]().Fields() {
 		kind, known := kinds[f.Type]
 		if k := f.Type.Kind(); !known && k != reflect.Pointer && k != reflect.Slice && k != reflect.Interface {
 			panic("wire: cannot tell whether Request." + f.Name + " is set")
+		} else if !known {
+			kind = otherKind
 		}
-		fields = append(fields, requestField{string(appendText(nil, f.Tag.Get("json"))), f.Offset, kind})
+		fields = append(fields, requestField{key: string(appendText(nil, f.Tag.Get("json"))), offset: f.Offset, kind: kind})
+		if first := &fields[start]; f.Offset+f.Type.Size() > first.offset+block || first.offset%8 != 0 {
+			start = len(fields) - 1
+		} else if first.offset+block <= unsafe.Sizeof(Request{}) && start > 0 {
+			first.skip = len(fields) - 1 - start
+		}
 	}
 	return fields
 }()
 
-const rareOffset = unsafe.Offsetof(Request{}.Explain)
-
-type rareBytes [unsafe.Sizeof(Request{}) - rareOffset]byte
-
-var noRareFields rareBytes
+// A request is looked over in blocks, since most are all zero.
+const block = 64
 
 // Encode returns the request's bytes, valid until the next call.
 func (c *Codec) Encode(r *Request) ([]byte, error) {
 	const header = 3 // room for the longest, once the map's size is known
 	out, count := append(c.out[:0], msgpcode.Map16, 0, 0), 0
-	for i := range requestFields {
+	for i := 0; i < len(requestFields); i++ {
 		f := &requestFields[i]
 		at := unsafe.Add(unsafe.Pointer(r), f.offset)
-		if f.offset == rareOffset && *(*rareBytes)(at) == noRareFields {
-			break
-		}
-		switch {
-		case f.kind == textKind && *(*string)(at) != "":
-			out = appendText(append(out, f.key...), *(*string)(at))
-		case f.kind == flagKind && *(*bool)(at):
-			out = append(append(out, f.key...), msgpcode.True)
-		case f.kind == timeKind:
-			out = appendInt(append(out, f.key...), *(*int64)(at))
-		case f.kind == handleKind && *(*uint64)(at) != 0:
-			out = appendUint(append(out, f.key...), *(*uint64)(at))
-		case f.kind == levelKind && *(*policy.Level)(at) != 0:
-			out = appendText(append(out, f.key...), (*policy.Level)(at).String())
-		case f.kind == optionalTextKind && *(**string)(at) != nil:
-			out = appendText(append(out, f.key...), **(**string)(at))
-		case f.kind == listKind && *(*[]string)(at) != nil:
-			out = appendList(append(out, f.key...), *(*[]string)(at))
-		case f.kind == otherKind && *(*unsafe.Pointer)(at) != nil: // the first word of a pointer, slice or interface
-			var err error
-			if out, err = appendValue(append(out, f.key...), reflect.ValueOf(new(*r)).Elem().Field(i).Interface()); err != nil {
-				return nil, err
-			}
-		default:
+		if f.skip > 0 && isZero((*[block / 8]uint64)(at)) {
+			i += f.skip
 			continue
 		}
-		count++
+		if f.kind <= levelKind && *(*byte)(at) == 0 || f.kind == handleKind && *(*uint64)(at) == 0 ||
+			f.kind == textKind && *(*string)(at) == "" || f.kind >= optionalTextKind && *(*unsafe.Pointer)(at) == nil {
+			continue
+		}
+		out, count = append(out, f.key...), count+1
+		switch f.kind {
+		case flagKind:
+			out = append(out, msgpcode.True)
+		case levelKind:
+			out = appendText(out, (*policy.Level)(at).String())
+		case timeKind:
+			out = appendInt(out, *(*int64)(at))
+		case handleKind:
+			out = appendUint(out, *(*uint64)(at))
+		case textKind:
+			out = appendText(out, *(*string)(at))
+		case optionalTextKind:
+			out = appendText(out, **(**string)(at))
+		case listKind:
+			out = appendList(out, *(*[]string)(at))
+		case labelKind:
+			out = appendLabel(out, *(**policy.Label)(at))
+		case otherKind:
+			var err error
+			if out, err = appendValue(out, reflect.ValueOf(new(*r)).Elem().Field(i).Interface()); err != nil {
+				return nil, err
+			}
+		}
 	}
 	if c.out = out; count < 16 {
 		out[header-1] = msgpcode.FixedMapLow | byte(count)
@@ -117,6 +130,16 @@ func (c *Codec) Encode(r *Request) ([]byte, error) {
 	}
 	out[header-1] = byte(count)
 	return out, nil
+}
+
+func isZero(w *[block / 8]uint64) bool { return w[0]|w[1]|w[2]|w[3]|w[4]|w[5]|w[6]|w[7] == 0 }
+
+func appendLabel(out []byte, label *policy.Label) []byte {
+	if label.OnlyLevel() {
+		return appendText(append(out, "\x81\xa5level"...), label.Level.String())
+	}
+	out, _ = appendValue(out, label) // never fails
+	return out
 }
 
 func appendValue(out []byte, value any) ([]byte, error) {

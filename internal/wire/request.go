@@ -17,7 +17,6 @@ type Request struct {
 	ObserveOnly bool   `json:"observe_only"`
 	Audit       bool   `json:"audit"`
 
-	// Most requests have none of the fields from Explain on.
 	Explain          bool `json:"explain"`
 	Withhold         bool `json:"withhold"`
 	Final            bool `json:"final"`
