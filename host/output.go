@@ -17,6 +17,8 @@ type Output struct {
 	// Stream says that this is one chunk of many. Each is judged, but an allow
 	// that only repeats the last one is not logged.
 	Stream bool
+	// ID is as in [ToolCall].
+	ID string
 }
 
 // Output asks to send what the session holds to a channel and its recipients.
@@ -26,7 +28,7 @@ func (s *Session) Output(channel string, recipients ...string) error {
 
 // Emit is [Session.Output] for any [Output].
 func (s *Session) Emit(o Output) error {
-	r := &wire.Request{Op: "output", Channel: o.Channel, Recipients: o.Recipients, Approved: (*wire.Approval)(o.Approved)}
+	r := &wire.Request{Op: "output", Channel: o.Channel, Recipients: o.Recipients, CallID: o.ID, Approved: (*wire.Approval)(o.Approved)}
 	if o.Message != nil {
 		r.Digest = digest(o.Message)
 	}

@@ -2,6 +2,7 @@ package host
 
 import (
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -79,4 +80,30 @@ func TestObserveOnlyStillProtectsAnotherHostsData(t *testing.T) {
 	callee, err := in.Session.Invoke("d", "")
 	allowed(t, err)
 	denied(t, callee.Output("blog"), policy.WriteDown)
+}
+
+func TestAStateDirectoryRecoversFromAFastClock(t *testing.T) {
+	dir, project := t.TempDir(), testProject(t)
+	p := fixture.Policy()
+	p.Remote = map[string]policy.Remote{"a": {Hosts: []string{fixture.PublicKey("a")}}}
+	writeDocument(t, project, "policy.json", p)
+	fast, err := Load(project, WithStateDir(dir), WithClock(func() time.Time { return fixture.Now.Add(24 * time.Hour) }))
+	allowed(t, err)
+	allowed(t, fast.Close())
+
+	out, err := openAs(t, testGuard(t, WithHostKey(fixture.Key("a"))), "a").Send("b", "", nil)
+	allowed(t, err)
+	g, arrival := reopened(t, dir, WithHostKey(fixture.Key("b"))), Arrival{Agent: "b", Envelope: out.Envelope}
+	_, err = g.Accept(t.Context(), arrival)
+	if reason := denialOf(t, err, policy.EnvelopeReplayed).Reason; !strings.Contains(reason, "clock was fast") {
+		t.Error("the cause is not named:", reason)
+	}
+	allowed(t, g.Load(project))
+	_, err = g.Accept(t.Context(), arrival)
+	allowed(t, err)
+
+	g = reopened(t, copyOf(t, dir), WithHostKey(fixture.Key("b")))
+	allowed(t, g.Load(project))
+	_, err = g.Accept(t.Context(), arrival)
+	denied(t, err, policy.EnvelopeReplayed)
 }

@@ -199,3 +199,18 @@ func TestConcurrentCallers(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+func TestOutputsUnderOneIDShareATicket(t *testing.T) {
+	g := testGuard(t)
+	p := fixture.Policy()
+	p.Approvers = policy.Approvers{"sam": policy.Restricted}
+	allowed(t, g.Configure(p))
+	root := openAs(t, g, "a")
+	allowed(t, root.Tool("crm"))
+	ticket := func(id string) string {
+		return denialOf(t, root.Emit(Output{Channel: "blog", Message: []byte("news"), ID: id}), policy.WriteDown).Ticket
+	}
+	if first := ticket("1"); first != ticket("1") || first == ticket("2") {
+		t.Error("the ticket does not follow the id")
+	}
+}

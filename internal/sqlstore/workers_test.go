@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +49,7 @@ func denied(t *testing.T, err error, code policy.Code) {
 	}
 }
 
-func running(t *testing.T) *postgres.Server {
+func running(t testing.TB) *postgres.Server {
 	if server == nil {
 		var err error
 		if server, err = postgres.New(); errors.Is(err, postgres.ErrMissing) {
@@ -60,7 +60,7 @@ func running(t *testing.T) *postgres.Server {
 	return server
 }
 
-func connect(t *testing.T) host.Store {
+func connect(t testing.TB) host.Store {
 	store, err := pgstore.Open(t.Context(), running(t).URL)
 	check(t, err)
 	t.Cleanup(func() { check(t, store.Close()) })
@@ -83,7 +83,7 @@ func onEach(t *testing.T, test func(t *testing.T, open func() host.Store)) {
 	})
 }
 
-func worker(t *testing.T, opts ...host.Option) *host.Guard {
+func worker(t testing.TB, opts ...host.Option) *host.Guard {
 	g, err := host.New(append(opts, host.WithHostKey(fixture.Key("host")))...)
 	check(t, err)
 	t.Cleanup(func() { check(t, g.Close()) })
@@ -98,11 +98,11 @@ func worker(t *testing.T, opts ...host.Option) *host.Guard {
 
 var runs atomic.Int64
 
-func conversation(t *testing.T) host.Conversation {
+func conversation(t testing.TB) host.Conversation {
 	return host.Conversation{Agent: "a", User: "u\x00é", ID: fmt.Sprint(t.Name(), "\x00'", runs.Add(1)), Scope: &host.Scope{"c:*"}}
 }
 
-func open(t *testing.T, g *host.Guard, c host.Conversation) *host.Session {
+func open(t testing.TB, g *host.Guard, c host.Conversation) *host.Session {
 	t.Helper()
 	s, err := g.Open(c)
 	check(t, err)

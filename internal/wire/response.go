@@ -92,6 +92,7 @@ type Result struct {
 type Operation struct {
 	Required []string `json:"required"`
 	Optional []string `json:"optional"`
+	OneOf    []string `json:"one_of"`
 	// Logged says that it goes to the audit log, and Owed that it is sent again after a trap.
 	Logged bool `json:"logged"`
 	Owed   bool `json:"owed"`
