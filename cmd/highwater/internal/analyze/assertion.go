@@ -86,7 +86,13 @@ func (s *Search) Test(a Assertion) (Verdict, error) {
 		fromHost = new(a.Data.label())
 	}
 	data := s.supplies(a.Data.matches, fromHost)
-	routes := s.routes(s.origins(data, a.Injected), terms{only: a.NeverReaches.Recipient, approvals: a.EvenIfApproved})
+	terms := terms{only: a.NeverReaches.Recipient, approvals: a.EvenIfApproved}
+	var routes []*route
+	if a.Injected {
+		routes = s.injectedRoutes(data, terms)
+	} else {
+		routes = s.routes(alone(data...), terms)
+	}
 	routes = slices.DeleteFunc(routes, func(r *route) bool { return !a.NeverReaches.matches(r.send.to) })
 	slices.SortStableFunc(routes, func(a, b *route) int { return a.calls - b.calls })
 	v := Verdict{Name: a.Name, Line: a.Line, Holds: len(routes) == 0, Flows: flows(routes)}

@@ -82,17 +82,35 @@ func samples(test policy.Test) (found []string) {
 	return found[:min(len(found), maxSamples)]
 }
 
+// rounds is how many calls it takes to try each sample of each test.
+func rounds(when map[string]policy.Test) int {
+	n := 1
+	for _, test := range when {
+		n = max(n, len(samples(test)))
+	}
+	return n
+}
+
+// sample returns a test's value for that round, or "" if it has none.
+func sample(test policy.Test, round int) string {
+	if found := samples(test); len(found) > 0 {
+		return found[round%len(found)]
+	}
+	return ""
+}
+
 // propose calls try with each call of d that might fare differently from the others.
 func (t *trial) propose(d *destination, try func(*call)) {
 	for _, fill := range d.fillsFor(t.label.Compartments, t.asSource) {
 		t.proposeFor(d, nil, 0, fill, try)
 		for _, c := range d.Cases {
-			rounds := 1
-			for _, test := range c.When {
-				rounds = max(rounds, len(samples(test)))
-			}
-			for round := range rounds {
-				t.proposeFor(d, c.When, round, fill, try)
+			// Where the case tests a path that names a compartment, either may choose its value.
+			untested := maps.Clone(fill)
+			maps.DeleteFunc(untested, func(path, _ string) bool { _, tested := c.When[path]; return tested })
+			for round := range rounds(c.When) {
+				if t.proposeFor(d, c.When, round, fill, try); len(untested) < len(fill) {
+					t.proposeFor(d, c.When, round, untested, try)
+				}
 			}
 		}
 	}
@@ -107,11 +125,9 @@ func (t *trial) proposeFor(d *destination, when map[string]policy.Test, round in
 		}
 	}
 	for path, test := range when {
-		if found := samples(test); test.Optional && v[path] == "" {
+		if test.Optional && v[path] == "" {
 			continue
-		} else if len(found) > 0 {
-			v[path] = found[round%len(found)]
-		} else {
+		} else if v[path] = sample(test, round); v[path] == "" {
 			v[path] = t.known(t.cleared, d, path)
 		}
 	}
@@ -137,13 +153,13 @@ func (t *trial) proposeFor(d *destination, when map[string]policy.Test, round in
 
 // candidates returns the recipients to try at a place that has this test, or none.
 func (t *trial) candidates(test policy.Test, round int) []recipient {
-	switch found := samples(test); {
+	switch found := sample(test, round); {
 	case t.only == string(Anyone):
 		return strangers
 	case t.only != "":
 		return []recipient{listed(t.only)}
-	case len(found) > 0:
-		named := listed(strings.TrimSuffix(strings.TrimPrefix(found[round%len(found)], "https://"), "/"))
+	case found != "":
+		named := listed(strings.TrimSuffix(strings.TrimPrefix(found, "https://"), "/"))
 		if round > 0 {
 			return []recipient{named}
 		}

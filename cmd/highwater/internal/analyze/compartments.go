@@ -1,10 +1,13 @@
 package analyze
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"highwater.example/highwater/policy"
 )
 
 // anyValue fills a {path} whose value does not matter.
@@ -56,6 +59,18 @@ func (t *template) fillFor(compartment string) values {
 	return fill
 }
 
+// namedUnder returns the compartments that the template names in calls that pass a case's tests.
+func (t *template) namedUnder(when map[string]policy.Test) (names []string) {
+	for round := range rounds(when) {
+		name := t.texts[0]
+		for i, path := range t.paths {
+			name += cmp.Or(sample(when[path], round), anyValue) + t.texts[i+1]
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
 // overlap reports whether two names or patterns have a compartment in common.
 func overlap(a, b string) bool { return covers(a, b) || covers(b, a) }
 
@@ -76,6 +91,9 @@ func (s *Search) listCompartments(assertions []Assertion) {
 			if !templates[t] {
 				templates[t] = true
 				told, s.compartments = append(told, strings.Join(t.texts, anyValue)), append(s.compartments, t.pattern())
+			}
+			for _, c := range d.Cases {
+				told = append(told, t.namedUnder(c.When)...)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 type destination struct {
 	policy.Tool
 	name      string
+	index     int
 	isChannel bool
 	templates []*template
 	// places are where a recipient can be named: paths, or beside the arguments.
@@ -42,7 +43,7 @@ func (s *Search) listDestinations() {
 		if d.Approvers == nil {
 			d.Approvers = &s.policy.Approvers
 		}
-		d.approver = highestApprover(*d.Approvers)
+		d.index, d.approver = len(s.destinations), highestApprover(*d.Approvers)
 		s.destinations = append(s.destinations, d)
 	}
 	for _, name := range sortedKeys(s.policy.Tools) {

@@ -70,8 +70,8 @@ func (s *Search) Report(only []string, approvals bool) (*Report, error) {
 	add := func(list *[]Reach, name string, matches func(*call) bool, fromHost policy.Label) {
 		if len(only) == 0 || slices.ContainsFunc(only, func(wanted string) bool { return strings.EqualFold(wanted, name) }) {
 			data := s.supplies(matches, &fromHost)
-			*list = append(*list, Reach{name, flows(s.routes(s.origins(data, false), terms{approvals: approvals}))})
-			r.Injection.Leaks = append(r.Injection.Leaks, Reach{name, flows(s.routes(s.origins(data, true), terms{}))})
+			*list = append(*list, Reach{name, flows(s.routes(alone(data...), terms{approvals: approvals}))})
+			r.Injection.Leaks = append(r.Injection.Leaks, Reach{name, flows(s.injectedRoutes(data, terms{}))})
 		}
 	}
 	for level := policy.Internal; level <= policy.Restricted; level++ {
@@ -81,7 +81,7 @@ func (s *Search) Report(only []string, approvals bool) (*Report, error) {
 		add(&r.Compartments, pattern, Data{Compartment: pattern}.matches, Data{Compartment: pattern}.label())
 	}
 
-	injected := s.routes(s.origins(s.injections(), false), terms{})
+	injected := s.routes(alone(s.injections()...), terms{})
 	r.Injection.Calls, r.Injection.Stopped = flows(injected), []string{}
 	for _, d := range s.destinations {
 		if len(injected) > 0 && injected[0].send.to == d {

@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"cmp"
-	"slices"
 
 	"highwater.example/highwater/policy"
 )
@@ -80,28 +79,12 @@ func (s *Search) findNearest(one *supply) {
 // origin is the supplies that one conversation reads from.
 type origin []*supply
 
-// origins returns each supply by itself or, for an injection, with each source of untrusted text.
-func (s *Search) origins(data []*supply, injected bool) (all []origin) {
+// alone makes an origin of each supply.
+func alone(data ...*supply) (all []origin) {
 	for _, one := range data {
-		if !injected || one.label.Untrusted {
-			all = append(all, origin{one})
-			continue
-		}
-		for _, text := range s.injections() {
-			a, b := one.label.Compartments, text.label.Compartments
-			if len(a) == 0 || len(b) == 0 || slices.Equal(a, b) {
-				all = append(all, origin{one, text})
-			}
-		}
+		all = append(all, origin{one})
 	}
 	return all
-}
-
-func (s *Search) injections() []*supply {
-	if s.untrusted == nil {
-		s.untrusted = s.supplies(func(c *call) bool { return c.returns.Untrusted }, &policy.Label{Level: policy.Public, Untrusted: true})
-	}
-	return s.untrusted
 }
 
 // routes returns the best route to each destination that the data can reach, in the destinations' order.

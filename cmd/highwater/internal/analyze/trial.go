@@ -10,8 +10,9 @@ import (
 
 // terms say which calls count.
 type terms struct {
-	only      string // if set, those to this recipient, or to [Anyone]
-	approvals bool   // also those that a person must approve
+	only      string       // if set, those to this recipient, or to [Anyone]
+	approvals bool         // also those that a person must approve
+	to        *destination // if set, those of this one
 }
 
 // question is what a trial answers.
@@ -39,7 +40,7 @@ type trial struct {
 	user     string
 }
 
-// allowedCalls returns, of the calls that the module allows, one of each kind.
+// allowedCalls returns, of the calls that the module allows, one of each kind, in the destinations' order.
 func (s *Search) allowedCalls(label policy.Label, terms terms) []*call {
 	q := question{key(label), terms}
 	found, known := s.allowed[q]
@@ -64,7 +65,7 @@ func (t *trial) run(alike func(a, b *call) bool) (found []*call) {
 	defer t.end()
 	t.cleared = t.clearedRecipients()
 	for _, d := range t.destinations {
-		if len(d.users) == 0 {
+		if len(d.users) == 0 || t.to != nil && t.to != d {
 			continue
 		}
 		first := len(found)
