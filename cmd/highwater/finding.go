@@ -83,6 +83,9 @@ func locate(file string, outline document.Outline, err error) finding {
 		_, f.Field, _ = strings.Cut(denial.Field, ".")
 		f.Message = problem(denial)
 	}
+	if f.Message == "missing" && (f.Field == "created_at" || f.Field == "expires_at") {
+		f.Message += "; highwater cert sign --days N fills in the dates"
+	}
 	where := f.Field
 	if name := unknownField(f.Message); name != "" {
 		where = strings.TrimPrefix(where+"."+name, ".")

@@ -73,7 +73,7 @@ func (l *linter) name(field, name string) {
 
 // prefixPattern looks at a name that may end in "*".
 func (l *linter) prefixPattern(field, pattern string) {
-	if !l.spaced(field, pattern) && strings.ContainsAny(strings.TrimSuffix(pattern, "*"), "*{}") {
+	if !l.spaced(field, pattern) && strings.ContainsAny(pattern, "{}") {
 		l.warn(field, "%q can match nothing: the only wildcard is a * at the end", pattern)
 	}
 }

@@ -21,7 +21,7 @@ func (l *linter) tool(name string, tool policy.Tool) {
 		}
 	}
 	for i, template := range tool.Compartments {
-		l.name(item(field+".compartments", i), template)
+		l.spaced(item(field+".compartments", i), template)
 	}
 	l.approvers(field+".approvers", tool.Approvers)
 	for i := range tool.Cases {
@@ -67,12 +67,12 @@ func (l *linter) test(field string, test policy.Test) {
 	if test.Known && l.Vouching == nil && !l.knowsSomeone() {
 		l.warn(field, "no recipient is above PUBLIC and there is no vouching, so nobody is known")
 	}
-	list, entries, sound, within := "under", test.Under, l.directory, beneath
+	list, entries, within := "under", test.Under, beneath
 	if test.Host != nil {
-		list, entries, sound, within = "host", test.Host, l.host, hostWithin
+		list, entries, within = "host", test.Host, hostWithin
 	}
 	for i, entry := range entries {
-		if sound(item(field+"."+list, i), entry) && slices.ContainsFunc(test.Except, func(except string) bool { return within(strings.ToLower(entry), strings.ToLower(except)) }) {
+		if !l.spaced(item(field+"."+list, i), entry) && slices.ContainsFunc(test.Except, func(except string) bool { return within(strings.ToLower(entry), strings.ToLower(except)) }) {
 			l.warn(item(field+"."+list, i), "%q can match nothing: except takes all of it back", entry)
 		}
 	}
@@ -81,7 +81,7 @@ func (l *linter) test(field string, test policy.Test) {
 			entry, except := strings.ToLower(entry), strings.ToLower(except)
 			return within(except, entry) || within(entry, except)
 		}
-		if sound(item(field+".except", i), except) && !slices.ContainsFunc(entries, overlaps) {
+		if !l.spaced(item(field+".except", i), except) && !slices.ContainsFunc(entries, overlaps) {
 			l.warn(item(field+".except", i), "%q is outside all of %s, so it excepts nothing", except, list)
 		}
 	}
@@ -96,32 +96,14 @@ func (l *linter) knowsSomeone() bool {
 	return false
 }
 
-func (l *linter) directory(field, dir string) bool {
-	if l.spaced(field, dir) {
-		return false
-	}
-	sound := path.IsAbs(dir) && !strings.ContainsAny(dir, `*\%`) && !slices.Contains(strings.Split(dir, "/"), "..")
-	if !sound {
-		l.warn(field, `%q can match nothing: give a folder's absolute path, without *, \, %% or ..`, dir)
-	}
-	return sound
-}
-
-func (l *linter) host(field, pattern string) bool {
-	sound := pattern == "*" || isHostPattern(strings.TrimSuffix(pattern, "."))
-	if !sound {
-		l.warn(field, "%q can match nothing: give a bare host, *.domain or *", pattern)
-	}
-	return sound
-}
-
 func beneath(inner, outer string) bool {
 	return strings.HasPrefix(path.Clean(inner)+"/", strings.TrimSuffix(path.Clean(outer), "/")+"/")
 }
 
 func hostWithin(inner, outer string) bool {
-	suffix, wild := strings.CutPrefix(strings.ToLower(outer), "*")
-	return strings.EqualFold(inner, outer) || wild && strings.HasSuffix(strings.ToLower(inner), suffix)
+	inner, outer = strings.ToLower(strings.TrimSuffix(inner, ".")), strings.ToLower(strings.TrimSuffix(outer, "."))
+	suffix, wild := strings.CutPrefix(outer, "*")
+	return inner == outer || wild && strings.HasSuffix(inner, suffix)
 }
 
 // shadows is true only if first holds for every call that second does.
