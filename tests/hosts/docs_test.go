@@ -1,0 +1,86 @@
+//go:build unix
+
+// Package hosts runs the examples that open docs/go.md and docs/deployment.md.
+package hosts
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"highwater.example/highwater/internal/fixture/postgres"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func run(t *testing.T, dir, program string, arguments ...string) string {
+	t.Helper()
+	cmd := exec.Command(program, arguments...)
+	cmd.Dir, cmd.Stderr = dir, t.Output()
+	out, err := cmd.Output()
+	check(t, err)
+	return string(out)
+}
+
+// block returns a page's first block of code in a language.
+func block(t *testing.T, page, language string) string {
+	text, err := os.ReadFile("../../docs/" + page)
+	check(t, err)
+	_, code, _ := strings.Cut(string(text), "```"+language+"\n")
+	code, _, _ = strings.Cut(code, "```")
+	return code
+}
+
+// newApp returns a folder with a new project, and the page's Go program as ./app.
+func newApp(t *testing.T, page string) (dir string) {
+	dir = t.TempDir()
+	run(t, "../..", "go", "run", "./cmd/highwater", "init", filepath.Join(dir, "project"))
+	check(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(block(t, page, "go")), 0o600))
+	run(t, "../..", "go", "build", "-o", filepath.Join(dir, "app"), filepath.Join(dir, "main.go"))
+	return dir
+}
+
+func TestTheGoPage(t *testing.T) {
+	dir, want := newApp(t, "go.md"), block(t, "go.md", "text")
+	for _, want := range []string{want, strings.Replace(want, "allowed", "write_down", 1)} {
+		if got := run(t, dir, "./app"); got != want {
+			t.Errorf("got\n%swant\n%s", got, want)
+		}
+	}
+}
+
+func TestTheDeploymentGuide(t *testing.T) {
+	const page = "deployment.md"
+	examples, err := filepath.Abs("../../examples")
+	check(t, err)
+	python, node := filepath.Join(examples, "python-host/.venv/bin/python"), filepath.Join(examples, "node-host")
+	for _, path := range []string{python, filepath.Join(node, "dist")} {
+		if _, err := os.Stat(path); err != nil {
+			t.Skip("./test.sh cross installs what this needs:", err)
+		}
+	}
+	server, err := postgres.New()
+	if errors.Is(err, postgres.ErrMissing) && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
+	check(t, err)
+	defer func() { check(t, server.Close()) }()
+	t.Setenv("DATABASE_URL", server.URL)
+
+	dir := newApp(t, page)
+	check(t, os.Mkdir(filepath.Join(dir, "node_modules"), 0o700))
+	check(t, os.Symlink(node, filepath.Join(dir, "node_modules/highwater")))
+	got := run(t, dir, python, "-c", block(t, page, "python")) + run(t, dir, "node", "--input-type=module", "-e", block(t, page, "js")) + run(t, dir, "./app")
+	if want := block(t, page, "text"); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+	run(t, "../..", "go", "run", "./cmd/highwater", "audit", "verify", filepath.Join(dir, "logs"))
+}
