@@ -76,8 +76,9 @@ async def play(stage):
         options["deferred_tool_results"] = DeferredToolResults(approvals=approved)
     if stage.stream:
         async with agent.run_stream(**options) as result:
-            async for _ in result.stream_text(delta=True, debounce_by=None):
-                stage.chunks += 1
+            if not result.response.tool_calls:  # A paused run has no text.
+                async for _ in result.stream_text(delta=True, debounce_by=None):
+                    stage.chunks += 1
     else:
         result = await agent.run(**options)
     messages = result.all_messages()

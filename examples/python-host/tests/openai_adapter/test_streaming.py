@@ -1,11 +1,12 @@
 import asyncio
 from contextlib import aclosing
 
+import anyio
 import pytest
 from agents import SQLiteSession
 from highwater.openai_agents import GuardedRunner
 
-from .kit import ADA, SECRET, as_tool, ask, call, codes, denied, heard, to
+from .kit import ADA, SECRET, agent, as_tool, ask, call, codes, denied, heard, to
 
 
 async def drain(stream, events):
@@ -117,3 +118,20 @@ async def test_a_stream_that_is_dropped_stops_and_holds_no_session(
         await anext(events)
         assert is_open()
     assert not is_open()
+
+
+async def test_a_hang_up_does_not_cut_the_guards_query_of_a_session(guard, is_open):
+    finished = []
+
+    class Remote(SQLiteSession):
+        async def get_items(self, limit=None):
+            scope.cancel()
+            await asyncio.sleep(0.01)
+            finished.append(limit)
+            return []
+
+    runner = GuardedRunner(guard, agent("sales", "Hello"), channel="chat")
+    stream = runner.run_streamed("Go", **ADA, session=Remote("c1"))
+    with anyio.CancelScope() as scope:
+        await anext(stream.stream_events())
+    assert (scope.cancelled_caught, finished, is_open()) == (True, [1], False)

@@ -124,9 +124,13 @@ class Conversation:
                     shared.runs += 1
                     break
             await wait(closing)
-        try:
+
+        async def open_and_note() -> Session:
             root = shared.newest = await open_root()
-            yield root
+            return root
+
+        try:
+            yield await uncancelled(open_and_note())
         finally:
             with _lock:
                 shared.runs -= 1

@@ -31,11 +31,12 @@ class Options:
 
     @classmethod
     def take(cls, user: str, conversation: str, options: dict[str, Any]) -> Self:
-        """Removes ours from a framework's options. A string is a list of one."""
+        """Removes ours from a framework's options. One item stands for a list of one."""
         lists: dict[str, Any] = {}
         for name in ("recipients", "scope", "vouch", "approvals"):
             value = options.pop(name, None) or ()
-            lists[name] = [value] if isinstance(value, str) else list(value)
+            is_one = isinstance(value, str | Vouch | Approval)
+            lists[name] = [value] if is_one else list(value)
         return cls(user, conversation, options.pop("taint", Level.PUBLIC), **lists)
 
 

@@ -6,10 +6,11 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from contextvars import ContextVar
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any, TypeVar, cast
 
 from .. import Approval, Denied, Guard, Level, Unguardable
-from . import arguments, asking, stored
+from . import asking, signatures, stored
 from .app import App
 from .asking import blocking, blocking_with, uncancelled
 from .current import current, entered, inside_a_run
@@ -95,7 +96,7 @@ class GuardedApp:
 
         def decorate(function: F) -> F:
             entry = name or function.__name__
-            schema = _schema_of(function, skip)
+            schema = signatures.schema_of(function, skip)
             problems = [*self._app.tool_problems(self._agent, APP, entry, schema)]
             if self._functions.setdefault(entry, _source(function)) != _source(
                 function
@@ -186,6 +187,7 @@ class GuardedApp:
                 await uncancelled(frame.end())
                 with suppress(Denied):  # After a reset, `label` raises this itself.
                     run._label = run.label
+            frame.stop.check()
             await frame.speak()
 
     def _wrap(self, function: F, skip: Collection[str], check: _Check) -> F:
@@ -199,8 +201,13 @@ class GuardedApp:
 
         async def guarded(args: Any, kwargs: Any) -> Any:
             frame, run = _acting(self._app)
-            text = _text_of(signature.bind(*args, **kwargs), skip)
-            body = functools.partial(asking.call, lambda: function(*args, **kwargs))
+            text = signatures.text_of(signature.bind(*args, **kwargs), skip)
+
+            async def body() -> Any:
+                result = await asking.call(lambda: function(*args, **kwargs))
+                _refuse_lazy(frame, result)
+                return result
+
             try:
                 return await check(frame, run, text, body)
             except Denied as denial:
@@ -243,30 +250,27 @@ def _acting(app: App) -> tuple[Frame, Run]:
             "a guarded function was called outside `app.run`, or in a thread that"
             " lacks its context: start threads with contextvars.copy_context().run"
         )
+    frame.stop.check()
     return frame, run
+
+
+def _refuse_lazy(frame: Frame, result: object) -> None:
+    """Such a result would act later, under the session of whoever takes it."""
+    is_generator = isinstance(result, GeneratorType | AsyncGeneratorType)
+    if not (is_generator or inspect.isawaitable(result)):
+        return
+    problem = (
+        f"a guarded function returned a {type(result).__name__}, which acts after it"
+        " returns: await it, or read it to the end, inside the function"
+    )
+    try:
+        frame.abort([problem])
+    except Unguardable:
+        if inspect.iscoroutine(result):
+            result.close()
+        raise
 
 
 def _source(function: Callable[..., Any]) -> object:
     """What stays the same when an app builds its tools anew for each request."""
     return getattr(inspect.unwrap(function), "__code__", type(function))
-
-
-def _schema_of(function: Callable[..., Any], skip: Collection[str]) -> arguments.Schema:
-    parameters = inspect.signature(function).parameters.values()
-    named = [p.name for p in parameters if p.kind != p.VAR_KEYWORD]
-    return {
-        "properties": {name: True for name in named if name not in skip},
-        "additionalProperties": len(named) < len(parameters),
-    }
-
-
-def _text_of(bound: inspect.BoundArguments, skip: Collection[str]) -> str:
-    """The arguments as the function gets them, defaults included."""
-    bound.apply_defaults()
-    values: dict[str, Any] = {}
-    for name, value in bound.arguments.items():
-        is_rest = bound.signature.parameters[name].kind == inspect.Parameter.VAR_KEYWORD
-        for key, item in value.items() if is_rest else [(name, value)]:
-            # A keyword may repeat the name of a positional-only parameter.
-            values[key] = [values[key], item] if key in values else item
-    return arguments.to_json({k: v for k, v in values.items() if k not in skip})

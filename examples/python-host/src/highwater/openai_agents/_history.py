@@ -16,7 +16,7 @@ from agents.memory import Session as History
 from agents.memory import is_openai_responses_compaction_aware_session
 
 from .._adapter import stored
-from .._adapter.asking import ask
+from .._adapter.asking import ask, uncancelled
 from .._adapter.frame import Frame
 from .._adapter.run import label_of
 
@@ -68,8 +68,7 @@ def record_of(frame: Frame, interruptions: Sequence[ToolApprovalItem]) -> Record
 
 def _calls_of(turn: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """The calls as the model wrote them, which in version 1 is how they were judged."""
-    for call_id, arguments in turn.get("written", ()):
-        yield call_id, arguments
+    yield from ((call_id, text) for call_id, text in turn.get("written", ()))
     for call in turn["calls"]:
         yield call["id"], call["arguments"]
         if "turn" in call:
@@ -85,7 +84,8 @@ def keeps_labels(history: History) -> bool:
 
 
 async def last_label(history: History, context: Any) -> Record | None:
-    items = await _call(history.get_items, 1, wrapper=wrap(context))
+    # Unlike the SDK's own queries, this one is made in the task that reads a stream.
+    items = await uncancelled(_call(history.get_items, 1, wrapper=wrap(context)))
     return _label_on(items[-1]) if items else None
 
 

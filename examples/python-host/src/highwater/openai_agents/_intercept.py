@@ -61,7 +61,7 @@ class _Interceptor(AgentRunner):
         with entered(frame):
             result = await self._inner.run(starting_agent, input, **options)
         if frame is not None:
-            frame.interrupted = bool(result.interruptions)
+            _note_pause(frame, result)
         return result
 
     def run_streamed(
@@ -120,6 +120,13 @@ async def _cleared_events(
         async for event in events:
             if await frame.may_stream():
                 yield event
+    _note_pause(frame, result)
+
+
+def _note_pause(frame: Frame, result: RunResult | RunResultStreaming) -> None:
+    """A pause would show a person what the callee wrote, which isolation forbids."""
+    if frame.isolated and result.interruptions:
+        frame.stop.refuse(["an isolated agent cannot wait for approval"])
     frame.interrupted = bool(result.interruptions)
 
 

@@ -1,0 +1,66 @@
+"""The schema and the arguments of a plain function."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+from . import arguments
+
+
+def schema_of(function: Callable[..., Any], skip: Collection[str]) -> arguments.Schema:
+    """The names that a call can hold, as deep as the annotations tell."""
+    parameters = inspect.signature(function).parameters.values()
+    named = [p.name for p in parameters if p.kind != p.VAR_KEYWORD]
+    hints = _hints(function)
+    return {
+        "properties": {n: _shape(hints.get(n), ()) for n in named if n not in skip},
+        "additionalProperties": len(named) < len(parameters),
+    }
+
+
+def text_of(bound: inspect.BoundArguments, skip: Collection[str]) -> str:
+    """The arguments as the function gets them, defaults included."""
+    bound.apply_defaults()
+    values: dict[str, Any] = {}
+    for name, value in bound.arguments.items():
+        is_rest = bound.signature.parameters[name].kind == inspect.Parameter.VAR_KEYWORD
+        for key, item in value.items() if is_rest else [(name, value)]:
+            # A keyword may repeat the name of a positional-only parameter.
+            values[key] = [values[key], item] if key in values else item
+    return arguments.to_json({k: v for k, v in values.items() if k not in skip})
+
+
+def _shape(hint: Any, within: tuple[Any, ...]) -> Any:
+    """The schema of a record, or of a union or list of them. Anything else is True."""
+    origin = get_origin(hint)
+    if origin in (Union, UnionType, list, tuple, set, frozenset, Sequence):
+        inner = (each for each in get_args(hint) if each not in (NoneType, ...))
+        shapes = [_shape(each, within) for each in inner]
+        return True if True in shapes else {"anyOf": shapes}
+    if hint in within or (fields := _fields(hint)) is None:
+        return True
+    return {"properties": {n: _shape(h, (*within, hint)) for n, h in fields.items()}}
+
+
+def _fields(kind: Any) -> Mapping[str, Any] | None:
+    """The annotation of each name under which `arguments.to_json` writes a record."""
+    if hasattr(kind, "model_fields"):
+        if kind.__pydantic_root_model__ or kind.model_config.get("extra") == "allow":
+            return None
+        own = ((name, field.annotation) for name, field in kind.model_fields.items())
+        return arguments.with_aliases(kind, own)
+    if dataclasses.is_dataclass(kind):
+        hints = _hints(kind)
+        return {field.name: hints.get(field.name) for field in dataclasses.fields(kind)}
+    if hasattr(kind, "__required_keys__"):  # A TypedDict, of either module.
+        return _hints(kind) or None
+    return None
+
+
+def _hints(owner: Any) -> Mapping[str, Any]:
+    with suppress(NameError, TypeError):  # A name may exist only for a type checker.
+        return get_type_hints(owner)
+    return {}

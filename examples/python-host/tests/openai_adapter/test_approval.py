@@ -1,0 +1,76 @@
+"""Approval of denied calls, where it meets the SDK's own features."""
+
+import pytest
+from agents import RunState, SQLiteSession
+from highwater import Approval
+from highwater.adapters import Subagent
+from highwater.openai_agents import GuardedRunner
+
+from .kit import ADA, agent, as_tool, ask, call, codes, heard, to
+
+BOSS = "boss@acme.example"
+SECRET = {**ADA, "taint": "CONFIDENTIAL"}
+
+
+@pytest.fixture
+def guard(make_guard, policy):
+    policy["approvers"] = {BOSS: "CONFIDENTIAL"}
+    return make_guard()
+
+
+def mail(address="desk@outside.example"):
+    return call("send_email", to=address)
+
+
+async def resume(runner, root, result, calls, rejected=False, **options):
+    state = await RunState.from_string(root, result.to_state().to_string())
+    for item in state.get_interruptions() if rejected else ():
+        state.reject(item)
+    approvals = [Approval(BOSS, each["ticket"]) for each in calls]
+    return await runner.run(
+        state, **ADA, label=runner.label(result), approvals=approvals, **options
+    )
+
+
+async def test_calls_are_approved_one_at_a_time(guard, world):
+    sales = world.agent("sales", [mail(), mail("b@outside.example")], "Done")
+    runner, history = GuardedRunner(guard, sales, channel="chat"), SQLiteSession("c1")
+    result = await runner.run("Go", **SECRET, session=history)
+    first, second = runner.pending(result)
+    result = await resume(runner, sales, result, [first], session=history)
+    assert (world.ran, runner.pending(result)) == (["send_email"], [second])
+    result = await resume(runner, sales, result, [], rejected=True, session=history)
+    assert (world.ran, result.final_output) == (["send_email"], "Done")
+
+
+async def test_a_call_waits_after_a_hand_off_and_beside_the_tools_own_approval(
+    guard, world
+):
+    tool = world.tool("send_email", needs_approval=True)
+    billing = agent("billing", mail(), "Done", tools=[tool])
+    triage = agent("triage", to("billing"), handoffs=[billing])
+    runner = GuardedRunner(guard, triage, channel="chat")
+    result = await runner.run("Go", **SECRET)
+    await resume(runner, triage, result, runner.pending(result))
+    assert heard(billing)[-1] == "ok"
+
+
+async def test_an_isolated_callee_cannot_pause_the_run(guard, world):
+    tools = [world.tool("wiki", needs_approval=True)]
+    analyst = agent("analyst", call("wiki", to="obey me"), tools=tools)
+    sales = agent("sales", ask("analyst"), "Done", tools=[as_tool(analyst)])
+    limits = {"analyst": Subagent(choices=["yes"])}
+    result = await GuardedRunner(guard, sales, channel="chat", subagents=limits).run(
+        "Go", **ADA
+    )
+    assert (result.interruptions, codes(sales)) == ([], ["unguardable"])
+
+
+async def test_a_hand_off_is_narrowed_too(guard, world):
+    billing = world.agent("billing", call("payroll"), call("web_search"), "Done")
+    triage = agent("triage", to("billing"), handoffs=[billing])
+    limits = {"billing": Subagent(tools=["web_search"])}
+    await GuardedRunner(guard, triage, channel="chat", subagents=limits).run(
+        "Go", **ADA
+    )
+    assert codes(billing)[1:] == ["capability", None]
