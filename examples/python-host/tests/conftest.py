@@ -9,8 +9,10 @@ The default guard has POLICY and these agents, each of which any of them may inv
 
 import copy
 import json
+import shutil
 
 import pytest
+from core.support import REPOSITORY, run
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from highwater import Guard, public_key, sign_certificate
 
@@ -56,6 +58,15 @@ AGENTS = {
     "support": "CONFIDENTIAL",
     "intern": "INTERNAL",
 }
+
+
+@pytest.fixture(scope="session")
+def cli(tmp_path_factory):
+    if not shutil.which("go"):
+        pytest.skip("needs Go")
+    binary = tmp_path_factory.mktemp("cli") / "highwater"
+    run("go", "build", "-o", binary, "./cmd/highwater", cwd=REPOSITORY)
+    return binary
 
 
 @pytest.fixture

@@ -1,0 +1,59 @@
+"""Runs each whole example in the adapters' pages, on the starter project."""
+
+import os
+import re
+from importlib.util import find_spec
+
+import pytest
+from core.support import REPOSITORY, python, run
+
+PAGES = ["adapters", "openai-agents", "pydantic-ai", "wrappers"]
+NO_TELEMETRY = {
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "OTEL_SDK_DISABLED": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+}
+
+
+def blocks(page):
+    text = (REPOSITORY / "docs" / f"{page}.md").read_text()
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    """Each program that has its output after it, with the policy that was added above it."""
+    added, code = "", ""
+    for language, text in blocks(page):
+        if language == "yaml":
+            added += text
+        elif language == "python":
+            code = text
+        elif language == "text":
+            yield added, code, text
+
+
+@pytest.mark.parametrize(
+    ("added", "code", "printed"),
+    [
+        pytest.param(*example, id=f"{page}-{number}")
+        for page in PAGES
+        for number, example in enumerate(examples(page))
+    ],
+)
+def test_an_example_prints_what_its_page_says(cli, tmp_path, added, code, printed):
+    if "crewai" in code and not find_spec("crewai"):
+        pytest.skip("needs CrewAI")
+    run(cli, "init", tmp_path / "project")
+    with (tmp_path / "project" / "policy.yaml").open("a") as policy:
+        policy.write(added)
+    assert python(code, cwd=tmp_path, env=os.environ | NO_TELEMETRY) == printed
+
+
+@pytest.mark.parametrize("page", ["openai-agents", "pydantic-ai"])
+def test_the_guard_takes_at_most_five_lines(page):
+    _, code, _ = next(examples(page))
+    ours = [
+        line for line in code.splitlines() if re.search("(?i)highwater |guard", line)
+    ]
+    assert 0 < len(ours) <= 5
+    assert all(line.endswith("# guard") for line in ours)
