@@ -1,12 +1,12 @@
 package analyze
 
 import (
-	"encoding/json"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"highwater.example/highwater/internal/jsontext"
 	"highwater.example/highwater/policy"
 )
 
@@ -45,20 +45,31 @@ func (v values) json() []byte {
 	if len(v) == 0 {
 		return noArguments
 	}
-	top := map[string]any{}
-	for _, path := range sortedKeys(v) {
-		at, names := top, strings.Split(path, ".")
-		for _, name := range names[:len(names)-1] {
-			inner, ok := at[name].(map[string]any)
-			if !ok {
-				inner = map[string]any{}
+	all := sortedKeys(v)
+	leaves := slices.DeleteFunc(slices.Clone(all), func(path string) bool {
+		return slices.ContainsFunc(all, func(other string) bool { return strings.HasPrefix(other, path+".") })
+	})
+	return v.appendObject(make([]byte, 0, 64), leaves, 0)
+}
+
+// appendObject writes the paths, which are in order and share their first bytes.
+func (v values) appendObject(text []byte, paths []string, shared int) []byte {
+	for separator := byte('{'); len(paths) > 0; separator = ',' {
+		name, _, nested := strings.Cut(paths[0][shared:], ".")
+		text = append(jsontext.AppendQuoted(append(text, separator), name), ':')
+		n := 1
+		if nested {
+			prefix := paths[0][:shared+len(name)+1]
+			for n < len(paths) && strings.HasPrefix(paths[n], prefix) {
+				n++
 			}
-			at[name], at = inner, inner
+			text = v.appendObject(text, paths[:n], len(prefix))
+		} else {
+			text = jsontext.AppendQuoted(text, v[paths[0]])
 		}
-		at[names[len(names)-1]] = v[path]
+		paths = paths[n:]
 	}
-	text, _ := json.Marshal(top) // maps of strings always encode
-	return text
+	return append(text, '}')
 }
 
 // maxSamples bounds the entries of one test's list that are tried.

@@ -24,7 +24,8 @@ type Project struct {
 
 // Search answers questions about one project. It serves one goroutine.
 type Search struct {
-	guard
+	guard        // knows no approvers, and so makes no tickets, which are slow
+	approving    guard
 	policy       *policy.Policy
 	invocations  int // the most that one conversation may make
 	agents       []*agent
@@ -47,8 +48,8 @@ const defaultInvocations = 10_000
 // New prepares a search that also tells apart the compartments of the assertions.
 func New(project Project, now time.Time, assertions []Assertion) (*Search, error) {
 	s := &Search{
-		guard: guard{Guard: policy.NewGuard(nil), now: now.UnixMilli()}, policy: &project.Policy,
-		invocations: defaultInvocations, allowed: map[question][]*call{},
+		guard: guard{Guard: policy.NewGuard(nil), now: now.UnixMilli()}, approving: guard{Guard: policy.NewGuard(nil), now: now.UnixMilli()},
+		policy: &project.Policy, invocations: defaultInvocations, allowed: map[question][]*call{},
 	}
 	if limits := project.Policy.Limits; limits != nil && limits.Invocations != nil {
 		s.invocations = int(min(*limits.Invocations, defaultInvocations))
@@ -95,10 +96,25 @@ func (s *Search) load(project Project) error {
 	for i := range project.Certificates {
 		certificates = append(certificates, &project.Certificates[i])
 	}
-	if d := s.ask(policy.Request{Op: policy.OpLoad, Policy: &p, Certificates: certificates, Revocations: project.Revocations}); codeOf(d) != policy.OK {
-		return fmt.Errorf("the project does not load: %s", d.Outcome.Reason)
+	for g, p := range map[*guard]*policy.Policy{&s.approving: &p, &s.guard: withoutApprovers(p)} {
+		if d := g.ask(policy.Request{Op: policy.OpLoad, Policy: p, Certificates: certificates, Revocations: project.Revocations}); codeOf(d) != policy.OK {
+			return fmt.Errorf("the project does not load: %s", d.Outcome.Reason)
+		}
 	}
 	return nil
+}
+
+func withoutApprovers(p policy.Policy) *policy.Policy {
+	p.Approvers, p.Tools, p.Channels = nil, maps.Clone(p.Tools), maps.Clone(p.Channels)
+	for name, tool := range p.Tools {
+		tool.Approvers = nil
+		p.Tools[name] = tool
+	}
+	for name, channel := range p.Channels {
+		channel.Approvers = nil
+		p.Channels[name] = channel
+	}
+	return &p
 }
 
 func with[V any](table map[string]V, key string, value V) map[string]V {

@@ -32,6 +32,7 @@ func key(l policy.Label) string {
 // trial finds the calls that the probe may make while it holds one label.
 type trial struct {
 	*Search
+	*guard
 	terms
 	label    policy.Label
 	asSource bool
@@ -40,12 +41,20 @@ type trial struct {
 	user     string
 }
 
+func (s *Search) newTrial(label policy.Label, terms terms) *trial {
+	t := &trial{Search: s, guard: &s.guard, terms: terms, label: label}
+	if terms.approvals {
+		t.guard = &s.approving
+	}
+	return t
+}
+
 // allowedCalls returns, of the calls that the module allows, one of each kind, in the destinations' order.
 func (s *Search) allowedCalls(label policy.Label, terms terms) []*call {
 	q := question{key(label), terms}
 	found, known := s.allowed[q]
 	if !known {
-		found = (&trial{Search: s, terms: terms, label: label}).run(func(a, b *call) bool {
+		found = s.newTrial(label, terms).run(s.worthTrying(label, terms), func(a, b *call) bool {
 			return a.after.Level == b.after.Level && a.approved == b.approved && a.recipient.audience == b.recipient.audience
 		})
 		s.allowed[q] = found
@@ -55,19 +64,40 @@ func (s *Search) allowedCalls(label policy.Label, terms terms) []*call {
 
 // findSources finds, for each tool, a call for each label that it can return.
 func (s *Search) findSources() {
-	calls := (&trial{Search: s, label: clean, asSource: true}).run(func(a, b *call) bool {
+	t := s.newTrial(clean, terms{})
+	t.asSource = true
+	calls := t.run(s.worthTrying(clean, terms{}), func(a, b *call) bool {
 		return a.returns.FlowsTo(b.returns) && b.returns.FlowsTo(a.returns)
 	})
 	s.sources = slices.DeleteFunc(calls, func(c *call) bool { return c.to.isChannel })
 }
 
-func (t *trial) run(alike func(a, b *call) bool) (found []*call) {
+// worthTrying leaves out the destinations that a lower label cannot reach, since a higher one is never denied less.
+func (s *Search) worthTrying(label policy.Label, terms terms) []*destination {
+	if terms.to != nil {
+		return []*destination{terms.to}
+	}
+	left := slices.DeleteFunc(slices.Clone(s.destinations), func(d *destination) bool { return len(d.users) == 0 })
+	narrow := func(lower policy.Label) {
+		reached := make([]bool, len(s.destinations))
+		for _, c := range s.allowedCalls(lower, terms) {
+			reached[c.to.index] = true
+		}
+		left = slices.DeleteFunc(left, func(d *destination) bool { return !reached[d.index] })
+	}
+	if label.Level > policy.Public {
+		narrow(policy.Label{Level: label.Level - 1, Compartments: label.Compartments, Untrusted: label.Untrusted})
+	}
+	if label.Untrusted {
+		narrow(policy.Label{Level: label.Level, Compartments: label.Compartments})
+	}
+	return left
+}
+
+func (t *trial) run(destinations []*destination, alike func(a, b *call) bool) (found []*call) {
 	defer t.end()
 	t.cleared = t.clearedRecipients()
-	for _, d := range t.destinations {
-		if len(d.users) == 0 || t.to != nil && t.to != d {
-			continue
-		}
+	for _, d := range destinations {
 		first := len(found)
 		t.propose(d, func(c *call) {
 			if t.allows(c) && !slices.ContainsFunc(found[first:], func(other *call) bool { return alike(c, other) }) {
