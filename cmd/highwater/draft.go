@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"sync"
 	"time"
 
+	"highwater.example/highwater/cmd/highwater/internal/auditcmd/trail"
 	"highwater.example/highwater/cmd/highwater/internal/cli"
 	"highwater.example/highwater/cmd/highwater/internal/draft"
 	"highwater.example/highwater/cmd/highwater/internal/gateway/servers"
-	"highwater.example/highwater/internal/auditlog"
 )
 
 func (a *app) draft(flags *cli.Flags, args []string) error {
@@ -40,11 +39,9 @@ func (a *app) draft(flags *cli.Flags, args []string) error {
 	}
 
 	survey := draft.New()
-	for _, parent := range logs {
-		for _, log := range logsIn(parent) {
-			if err := survey.AddLog(log); err != nil {
-				return fmt.Errorf("the log in %s: %w", log, err)
-			}
+	for _, log := range trail.Find(logs) {
+		if err := survey.AddLog(log); err != nil {
+			return fmt.Errorf("the log in %s: %w", log, err)
 		}
 	}
 	if *file != "" {
@@ -66,20 +63,6 @@ func (a *app) draftDocuments(survey *draft.Survey, publicKey string) map[string]
 		documents[draft.CertificateFile(c.AgentID)] = draft.Certificate(c, true)
 	}
 	return documents
-}
-
-// logsIn returns the folders of dir that hold a log each, as workers leave them, or else dir itself.
-func logsIn(dir string) (logs []string) {
-	entries, _ := os.ReadDir(dir) // reading dir as a log reports any fault
-	for _, entry := range entries {
-		if _, err := os.Stat(filepath.Join(dir, entry.Name(), auditlog.CheckpointFile)); err == nil {
-			logs = append(logs, filepath.Join(dir, entry.Name()))
-		}
-	}
-	if _, err := os.Stat(filepath.Join(dir, auditlog.CheckpointFile)); err == nil || logs == nil {
-		logs = append(logs, dir)
-	}
-	return logs
 }
 
 // surveyServers fails if any server does, since a draft without it would look whole.
