@@ -1,12 +1,17 @@
 """Paths that the guard cannot cover: at start-up, and those that appear later."""
 
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
-from highwater import Unguardable
+from highwater import Guard, Unguardable
 from highwater.langchain import GuardedGraph, guard_middleware
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRetryMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import (
+    ModelFallbackMiddleware,
+    ModelRetryMiddleware,
+    ToolRetryMiddleware,
+)
 from langchain.agents.middleware.types import AgentMiddleware
 from langchain.tools import tool
 from langchain_core.messages import AIMessage
@@ -166,7 +171,83 @@ def test_tools_added_at_run_time(guard, drive):
     assert RAN == []
 
 
-def test_a_reply_that_shows_a_hosted_tool_ends_the_run(guard, drive):
+def search_at_the_provider(_):
+    RAN.append("hosted")
     block = {"type": "server_tool_call", "id": "1", "name": "file_search", "args": {}}
+    return AIMessage(content_blocks=[block])
+
+
+class Apologises(AgentMiddleware):
+    def wrap_model_call(self, request, handler):
+        with suppress(Exception):
+            return handler(request)
+        return AIMessage("Sorry")
+
+    async def awrap_model_call(self, request, handler):
+        with suppress(Exception):
+            return await handler(request)
+        return AIMessage("Sorry")
+
+
+@pytest.mark.parametrize(
+    "middleware",
+    [
+        ModelRetryMiddleware(initial_delay=0),
+        ModelFallbackMiddleware(kit.Scripted(who="", script=[search_at_the_provider])),
+        Apologises(),
+        AgentMiddleware(),
+    ],
+)
+def test_no_middleware_swallows_a_refusal(guard, drive, middleware):
+    sales = agent("sales", search_at_the_provider, middleware=[middleware])
     with pytest.raises(Unguardable, match="file_search"):
-        drive.invoke(guarded(guard, agent("sales", AIMessage(content_blocks=[block]))))
+        drive.invoke(guarded(guard, sales))
+    assert RAN == ["hosted"]
+
+
+def test_no_node_swallows_a_refusal(guard, drive):
+    searcher = agent("a", search_at_the_provider)
+
+    def careless(state):
+        with suppress(Exception):
+            searcher.invoke(state)
+        return {"messages": [AIMessage("Sorry")]}
+
+    app, seen = guarded(guard, pipeline(careless), agent="sales"), []
+    with pytest.raises(Unguardable, match="file_search"):
+        drive.stream(app, seen, stream_mode="updates")
+    assert seen == []
+
+
+graph = agent("b")
+
+
+def test_an_attribute_is_not_the_global_of_the_same_name(guard, drive):
+    client = SimpleNamespace(graph="3 open deals")
+
+    @tool
+    def crm_query():
+        """Reads."""
+        return client.graph
+
+    sales = agent("sales", ["crm_query"], tools=[crm_query])
+    assert results(drive.invoke(guarded(guard, sales))) == ["3 open deals"]
+
+
+def test_a_node_named_model_is_not_an_agent(guard, drive):
+    default_tools = kit.Scripted(who="", script=["Plain"])
+
+    def model(state):
+        return {"messages": [default_tools.invoke(state["messages"])]}
+
+    app = guarded(guard, pipeline(pipeline(model)), agent="sales")
+    assert drive.invoke(app)["messages"][-1].text == "Plain"
+
+
+def test_a_revoked_subagent_denies_only_calls_to_it(make_project, drive):
+    project = make_project()
+    (project / "revocations.yaml").write_text("- analyst\n")
+    sales = agent("sales", ["ask_analyst", "web_search"], asks=[agent("analyst")])
+    with Guard.load(project) as guard:
+        state = drive.invoke(guarded(guard, sales))
+    assert results(state) == ["cert_revoked", "headlines"]
