@@ -6,7 +6,6 @@ node: injection, then the tool's schema.
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import Any
 
 from langchain.tools import ToolRuntime
@@ -14,44 +13,49 @@ from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
-from .._errors import Unguardable
+from .. import Guard
+from .._adapter.arguments import Schema, by_schema, to_json, with_aliases
+from .._adapter.refusal import refuse
 
 
 class Parser:
     def __init__(self, tool: BaseTool) -> None:
         self.tool = tool
         self._node = ToolNode([tool])
+        self._model = _model_of(tool)
+        fields = self._model.model_fields.values() if self._model else ()
+        self._generates = any(field.default_factory for field in fields)
         # A tool that validates nothing leaves its defaults to the code or the server.
-        fields = getattr(tool.args_schema, "model_fields", None)
-        declared = {} if fields else tool.args
-        self._defaults = {
-            name: field["default"]
-            for name, field in declared.items()
-            if isinstance(field, dict) and "default" in field
-        }
-        self._generates = any(f.default_factory for f in (fields or {}).values())
+        self._schema = None if self._model else schema_of(tool)
 
     def arguments(
-        self, call: ToolCall, runtime: ToolRuntime[Any, Any], read: Collection[str]
-    ) -> dict[str, Any]:
-        """Leaves out what is injected or generated, unless it is among those `read`."""
+        self, guard: Guard, call: ToolCall, runtime: ToolRuntime[Any, Any]
+    ) -> str:
+        """JSON text, without what is injected or generated unless the policy reads it."""
         try:
             parsed = self._parse(call, runtime)
             injected = self._inject({**call, "args": {}}, runtime)
             again = self._parse(call, runtime) if self._generates else parsed
         except Exception:  # noqa: BLE001 - The tool will fail the same way, unstarted.
-            return call["args"]
-        kept = {}
-        for name, value in parsed.items():
-            generated = again[name] is not value and again[name] != value
-            if generated and name in read:
-                raise Unguardable(
-                    f"the argument {name!r} of tool {self.tool.name!r} has a new "
-                    "default at each call, so the one judged would not be the one used"
+            return to_json(call["args"])
+        name = self.tool.name
+        read = {path.partition(".")[0].lower() for path in guard.argument_paths(name)}
+        kept, problems = {}, []
+        for key, value in parsed.items():
+            generated = again[key] is not value and again[key] != value
+            is_read = key.lower() in read
+            if generated and is_read:
+                problems.append(
+                    f"the argument {key!r} of tool {name!r} has a new default "
+                    "at each call, so the one judged would not be the one used"
                 )
-            if name in read or not (generated or name in injected):
-                kept[name] = value
-        return kept
+            if is_read or not (generated or key in injected):
+                kept[key] = value
+        text = to_json(kept)
+        if self._schema is not None:
+            text, problems = by_schema(name, text, self._schema)
+        refuse(guard, problems)
+        return text
 
     def _inject(self, call: ToolCall, runtime: ToolRuntime[Any, Any]) -> dict[str, Any]:
         return self._node._inject_tool_args(call, runtime, self.tool)["args"]
@@ -61,4 +65,20 @@ class Parser:
         positional, named = self.tool._to_args_and_kwargs(given, call["id"])
         if positional:
             named = dict(zip(self.tool.args, positional, strict=False)) | named
-        return self._defaults | named
+        return with_aliases(self._model, named.items()) if self._model else named
+
+
+def schema_of(tool: BaseTool) -> Schema:
+    """The JSON schema of all that the tool gets, injected arguments and aliases too."""
+    shown: Any = tool.tool_call_schema
+    if isinstance(shown, dict):
+        return shown
+    if not (model := _model_of(tool)):
+        return {"properties": tool.args}
+    schema = shown.model_json_schema(by_alias=False)
+    listed = dict.fromkeys(model.model_fields, True) | schema.get("properties", {})
+    return {**schema, "properties": with_aliases(model, listed.items())}
+
+
+def _model_of(tool: BaseTool) -> Any:
+    return tool.args_schema if hasattr(tool.args_schema, "model_fields") else None

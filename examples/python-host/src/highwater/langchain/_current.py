@@ -6,7 +6,8 @@ from contextlib import ExitStack
 
 from langgraph.config import get_config
 
-from .._session import Session
+from .. import Session
+from .._adapter.asking import blocking
 from ._scope import Scope
 
 
@@ -14,7 +15,7 @@ def current_session() -> _SessionBlock:
     """For `with` or `async with`: the session of the agent that the code works for.
 
     Use it to report what no tool's label covers, such as a retriever's documents. The
-    taint is stored when the block ends, however it ends.
+    label is stored when the block ends, however it ends.
     """
     return _SessionBlock()
 
@@ -26,22 +27,17 @@ class _SessionBlock:
         self._stack = ExitStack()
 
     def __enter__(self) -> Session:
-        self._scope.run.pull()
-        return self._begin()
+        return blocking(self.__aenter__())
 
     async def __aenter__(self) -> Session:
-        await self._scope.run.apull()
-        return self._begin()
+        await self._scope.run.pull()
+        session = await self._scope.enter_acting(self._config)
+        self._stack.enter_context(self._scope.run.tripwire.cleared(self._config))
+        return session
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
-        self._scope.run.push()
+        blocking(self.__aexit__())
 
     async def __aexit__(self, *_: object) -> None:
         self._stack.close()
-        await self._scope.run.apush()
-
-    def _begin(self) -> Session:
-        session = self._scope.enter_acting(self._config)
-        self._stack.enter_context(self._scope.run.tripwire.cleared(self._config))
-        return session
+        await self._scope.run.push()

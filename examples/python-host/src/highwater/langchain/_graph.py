@@ -8,14 +8,10 @@ from collections.abc import (
     Callable,
     Generator,
     Iterator,
+    Mapping,
+    Sequence,
 )
-from contextlib import (
-    aclosing,
-    asynccontextmanager,
-    closing,
-    contextmanager,
-    suppress,
-)
+from contextlib import aclosing, asynccontextmanager, closing
 from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackManager
@@ -24,17 +20,21 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import StateSnapshot
 
-from .._errors import Denied, Unguardable
-from .._guard import Guard
-from .._level import Level
+from .. import Approval, Guard, Level, Unguardable
+from .._adapter import stored
+from .._adapter.app import App
+from .._adapter.asking import blocking, blocking_with
+from .._adapter.roots import Conversation
+from .._adapter.run import Options
+from .._adapter.subagents import Subagent
+from ._approval import take_approvals
 from ._introspect import Graph
 from ._middleware import agent_of
-from ._record import Record, Thread
-from ._roots import count_start, no_runs, shared_root
+from ._muting import feeds_a_stream
+from ._record import Thread
 from ._run import Run
 from ._scope import KEY, Scope
 from ._startup import Survey
-from ._unguardable import refuse
 
 _Config = RunnableConfig | None
 
@@ -44,14 +44,17 @@ class GuardedGraph(Runnable[Any, Any]):
 
     Its methods are the graph's, and raise Denied in place of what may not leave. Each
     needs `thread_id` and the authenticated `user_id` in `config["configurable"]`, which
-    may also hold `highwater_taint` (the input's level) and `highwater_recipients`.
+    may also hold `highwater_taint` (the input's level or label), `highwater_recipients`,
+    `highwater_scope` and `highwater_vouch`. A call that a person may approve interrupts
+    the graph: resume it with `Command(resume=Approval(...))`.
 
     Args:
         guard: The guard, with its policy and certificates loaded.
         graph: The outermost graph, compiled with a checkpointer.
         channel: The policy's channel for all that the graph returns.
         agent: The root agent, unless the graph is itself an agent.
-        unlabelled: The level of a thread that has history from before the guard.
+        unlabelled: The level of history that has no label, in place of the policy's.
+        subagents: Limits on agents, by id, for whenever another calls them.
 
     Raises:
         Unguardable: Naming each path of the graph that the guard cannot cover.
@@ -64,7 +67,8 @@ class GuardedGraph(Runnable[Any, Any]):
         *,
         channel: str,
         agent: str | None = None,
-        unlabelled: Level | str = Level.RESTRICTED,
+        unlabelled: Level | str | None = None,
+        subagents: Mapping[str, Subagent] | None = None,
     ) -> None:
         itself = agent_of(graph)
         root = agent or (itself and itself.id)
@@ -74,76 +78,65 @@ class GuardedGraph(Runnable[Any, Any]):
                 "add that, or name the root agent with agent="
             )
         if not isinstance(graph.checkpointer, BaseCheckpointSaver):
-            raise Unguardable("the graph has no checkpointer to keep a thread's taint")
-        survey = Survey(guard)
-        problems = [*survey.certificate(root), *survey.graph(graph, "the graph")]
-        if not guard.has_channel(channel):
-            problems.append(f"channel {channel!r} is not in the policy")
-        refuse(guard, *dict.fromkeys(problems))
+            raise Unguardable("the graph has no checkpointer to keep a thread's label")
+        self._app = App(guard, channel, subagents=subagents, unlabelled=unlabelled)
+        survey = Survey(self._app)
+        self._app.refuse(survey.problems(graph, root))
         self.name = graph.name
-        self._guard = guard
         self._graph = graph
         self._saver: BaseCheckpointSaver[Any] = graph.checkpointer
         self._agent = root
         self._providers = survey.providers
-        self._channel = channel
-        self._unlabelled = Level(unlabelled)
 
     def invoke(self, input: Any, config: _Config = None, **kwargs: Any) -> Any:
-        with self._running(config) as (_, inside):
-            return self._graph.invoke(input, inside, **kwargs)
+        with blocking_with(self._running(input, config)) as (_, given):
+            return self._graph.invoke(*given, **kwargs)
 
     async def ainvoke(self, input: Any, config: _Config = None, **kwargs: Any) -> Any:
-        async with self._arunning(config) as (_, inside):
-            return await self._graph.ainvoke(input, inside, **kwargs)
+        async with self._running(input, config) as (_, given):
+            return await self._graph.ainvoke(*given, **kwargs)
 
     def stream(
         self, input: Any, config: _Config = None, **kwargs: Any
     ) -> Iterator[Any]:
-        with self._running(config) as (run, inside):
-            chunks = self._graph.stream(input, inside, **kwargs)
+        with blocking_with(self._running(input, config)) as (scope, given):
+            chunks = self._graph.stream(*given, **kwargs)
             with closing(cast(Generator[Any], chunks)):
                 for index, chunk in enumerate(chunks):
-                    if not index:  # The graph has now loaded its checkpoint.
-                        run.pull()
-                    run.release()
+                    blocking(_release_chunk(scope, index))
                     yield chunk
 
     def astream(
         self, input: Any, config: _Config = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        return self._astream(
-            config, lambda inside: self._graph.astream(input, inside, **kwargs)
-        )
+        return self._astream(self._graph.astream, input, config, kwargs)
 
     def astream_events(  # type: ignore[override]
         self, input: Any, config: _Config = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         if kwargs.get("version") == "v3":
             raise Unguardable("astream_events is guarded in versions v1 and v2 only")
-        return self._astream(
-            config, lambda inside: self._graph.astream_events(input, inside, **kwargs)
-        )
+        return self._astream(self._graph.astream_events, input, config, kwargs)
 
     def get_state(self, config: RunnableConfig, **kwargs: Any) -> StateSnapshot:
-        with self._reading(config):
+        with blocking_with(self._reading(config)):
             return self._graph.get_state(config, **kwargs)
 
     async def aget_state(self, config: RunnableConfig, **kwargs: Any) -> StateSnapshot:
-        async with self._areading(config):
+        async with self._reading(config):
             return await self._graph.aget_state(config, **kwargs)
 
     def get_state_history(
         self, config: RunnableConfig, **kwargs: Any
     ) -> Iterator[StateSnapshot]:
-        with self._reading(config):
+        with blocking_with(self._reading(config)):
             history = list(self._graph.get_state_history(config, **kwargs))
         yield from history
 
     async def aget_state_history(
         self, config: RunnableConfig, **kwargs: Any
     ) -> AsyncIterator[StateSnapshot]:
-        async with self._areading(config):
+        async with self._reading(config):
             history = [
                 s async for s in self._graph.aget_state_history(config, **kwargs)
             ]
@@ -153,145 +146,115 @@ class GuardedGraph(Runnable[Any, Any]):
     def update_state(
         self, config: RunnableConfig, *args: Any, **kwargs: Any
     ) -> RunnableConfig:
-        with self._open(config, self._thread(config).load(self._unlabelled)) as run:
-            run.push()
-            with run.releasing_errors():  # Reducers and edges run on the state.
-                return self._graph.update_state(config, *args, **kwargs)
+        with blocking_with(self._writing(config)):
+            return self._graph.update_state(config, *args, **kwargs)
 
     async def aupdate_state(
         self, config: RunnableConfig, *args: Any, **kwargs: Any
     ) -> RunnableConfig:
-        loaded = await self._thread(config).aload(self._unlabelled)
-        with self._open(config, loaded) as run:
-            await run.apush()
-            with run.releasing_errors():
-                return await self._graph.aupdate_state(config, *args, **kwargs)
+        async with self._writing(config):
+            return await self._graph.aupdate_state(config, *args, **kwargs)
 
     def reset(self, config: RunnableConfig) -> None:
-        """Erases the thread's history and taint, for its own authenticated user.
+        """Erases the thread's history and label, for its own authenticated user.
 
         Never let a model call this. Raises RuntimeError while the thread has a run.
         """
-        thread = self._thread(config)
-        with no_runs(self._guard, thread.id):
-            self._reset(thread, thread.read())
-            self._saver.delete_thread(thread.id)
+        blocking(self.areset(config))
 
     async def areset(self, config: RunnableConfig) -> None:
         """`reset`, for an asynchronous checkpointer."""
-        thread = self._thread(config)
-        with no_runs(self._guard, thread.id):
-            self._reset(thread, await thread.aread())
-            await self._saver.adelete_thread(thread.id)
-
-    def _reset(self, thread: Thread, stored: Record | None) -> None:
-        guard, agent = self._guard, self._agent
-        owner = stored.user if stored else thread.user
-        root = guard.open(agent, user=owner, conversation=thread.id)
-        try:
-            if stored:
-                with suppress(Denied):  # It is for the log, and may be past a ceiling.
-                    root.observe(stored.taint)
-            root = root.reset(thread.user)
-        finally:
-            root.close()
+        conversation = self._conversation(config)
+        thread = Thread(self._saver, conversation.id)
+        with conversation.no_runs():
+            history = [row.stored for row in await thread.read()]
+            owner = stored.other_user(history, conversation.user)
+            async with conversation.reset(owner):
+                await thread.delete()
 
     async def _astream(
-        self, config: _Config, start: Callable[[RunnableConfig], object]
+        self,
+        start: Callable[..., object],
+        input: Any,
+        config: _Config,
+        kwargs: Mapping[str, Any],
     ) -> AsyncIterator[Any]:
         async with (
-            self._arunning(config) as (run, inside),
-            aclosing(cast(AsyncGenerator[Any], start(inside))) as chunks,
+            self._running(input, config) as (scope, given),
+            aclosing(cast(AsyncGenerator[Any], start(*given, **kwargs))) as chunks,
         ):
-            count = 0
+            index = 0
             async for chunk in chunks:
-                count += 1
-                if count <= 2:  # The first event comes before the checkpoint is loaded.
-                    await run.apull()
-                run.release()
+                await _release_chunk(scope, index)
+                index += 1
                 yield chunk
 
-    @contextmanager
-    def _running(self, config: _Config) -> Iterator[tuple[Run, RunnableConfig]]:
-        loaded = self._thread(config).load(self._unlabelled)
-        with self._open(config, loaded) as run:
-            count_start(self._guard, run.thread.id)
-            run.push()
-            with run.releasing_errors():
+    @asynccontextmanager
+    async def _running(
+        self, input: Any, config: _Config
+    ) -> AsyncIterator[tuple[Scope, tuple[Any, RunnableConfig]]]:
+        """Gives the run's scope, and the input and config for the graph itself."""
+        input, approvals = take_approvals(input)
+        async with self._open(config, approvals) as run:
+            run.conversation.count_start()
+            await run.push()
+            async with run.releasing_errors():
                 try:
-                    with Scope(run, run.root) as scope:
-                        yield run, _inside(config, scope)
+                    async with Scope(run, run.root) as scope:
+                        yield scope, (input, _inside(config, scope))
                 finally:
-                    run.pull()
-                    run.push()
-            run.release()
+                    await run.pull()
+                    await run.push()
+            await run.release()
 
     @asynccontextmanager
-    async def _arunning(
-        self, config: _Config
-    ) -> AsyncIterator[tuple[Run, RunnableConfig]]:
-        loaded = await self._thread(config).aload(self._unlabelled)
-        with self._open(config, loaded) as run:
-            count_start(self._guard, run.thread.id)
-            await run.apush()
-            with run.releasing_errors():
-                try:
-                    with Scope(run, run.root) as scope:
-                        yield run, _inside(config, scope)
-                finally:
-                    await run.apull()
-                    await run.apush()
-            run.release()
-
-    @contextmanager
-    def _reading(self, config: RunnableConfig) -> Iterator[None]:
-        """Takes the taint before the read, in case of a reset, and again after it."""
-        with self._open(config, self._thread(config).load(self._unlabelled)) as run:
-            with run.releasing_errors():
+    async def _reading(self, config: RunnableConfig) -> AsyncIterator[None]:
+        """Takes the label before the read, in case of a reset, and again after it."""
+        async with self._open(config) as run:
+            async with run.releasing_errors():
                 try:
                     yield
                 finally:
-                    run.pull()
-            run.release()
+                    await run.pull()
+            await run.release()
 
     @asynccontextmanager
-    async def _areading(self, config: RunnableConfig) -> AsyncIterator[None]:
-        loaded = await self._thread(config).aload(self._unlabelled)
-        with self._open(config, loaded) as run:
-            with run.releasing_errors():
-                try:
-                    yield
-                finally:
-                    await run.apull()
-            run.release()
+    async def _writing(self, config: RunnableConfig) -> AsyncIterator[None]:
+        async with self._open(config) as run:
+            await run.push()
+            async with run.releasing_errors():  # Reducers and edges run on the state.
+                yield
 
-    @contextmanager
-    def _open(self, config: _Config, loaded: Record | None) -> Iterator[Run]:
-        thread, given = self._thread(config), ensure_config(config)["configurable"]
-        taint = Level(given.get("highwater_taint") or Level.PUBLIC)
-        with shared_root(
-            self._guard,
-            thread.id,
-            lambda: self._guard.open(
-                self._agent,
-                user=thread.user,
-                conversation=thread.id,
-                taint=max(taint, loaded.taint) if loaded else taint,
-                stored_user=loaded.user if loaded else None,
-            ),
+    @asynccontextmanager
+    async def _open(
+        self, config: _Config, approvals: Sequence[Approval] = ()
+    ) -> AsyncIterator[Run]:
+        app, conversation = self._app, self._conversation(config)
+        given = ensure_config(config)["configurable"]
+        ours = {
+            name: value
+            for name in ("taint", "recipients", "scope", "vouch")
+            if (value := given.get(f"highwater_{name}")) is not None
+        }
+        options = Options.take(
+            conversation.user, conversation.id, {**ours, "approvals": approvals}
+        )
+        thread = Thread(self._saver, conversation.id)
+        history = [stored.given(options.taint)]
+        rows = await thread.read()
+        # Another worker may have written both since the first read.
+        if not rows and await thread.has_history() and not (rows := await thread.read()):
+            history.append(stored.unlabelled(app.guard, app.unlabelled))
+        async with conversation.open(
+            [*history, *(row.stored for row in rows)],
+            scope=options.scope,
+            vouch=options.vouch,
+            unlabelled=app.unlabelled,
         ) as root:
-            recipients = given.get("highwater_recipients") or ()
-            yield Run(
-                self._guard,
-                root,
-                thread,
-                loaded,
-                self._channel,
-                recipients,
-                self._providers,
-            )
+            conversation.check_not_erasing()
+            yield Run(app, options, conversation, root, thread, rows, self._providers)
 
-    def _thread(self, config: _Config) -> Thread:
+    def _conversation(self, config: _Config) -> Conversation:
         _require_outermost(ensure_config())
         config = ensure_config(config)
         _require_outermost(config)
@@ -301,7 +264,15 @@ class GuardedGraph(Runnable[Any, Any]):
                 raise ValueError(
                     f'a guarded graph needs config["configurable"][{name!r}]'
                 )
-        return Thread(self._saver, str(given["thread_id"]), str(given["user_id"]))
+        user, thread = str(given["user_id"]), str(given["thread_id"])
+        return Conversation(self._app.guard, self._agent, user, thread)
+
+
+async def _release_chunk(scope: Scope, index: int) -> None:
+    scope.stop.check()
+    if index < 2:  # The first event comes before the checkpoint is loaded.
+        await scope.run.pull()
+    await scope.run.release(stream=True)
 
 
 def _inside(config: _Config, scope: Scope) -> RunnableConfig:
@@ -322,8 +293,7 @@ def _require_outermost(config: RunnableConfig) -> None:
     handlers = (
         callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks
     )
-    streamed = any(hasattr(handler, "tap_output_aiter") for handler in handlers)
-    if streamed or "langgraph_node" in config["metadata"]:
+    if any(map(feeds_a_stream, handlers)) or "langgraph_node" in config["metadata"]:
         raise Unguardable(
             "a GuardedGraph cannot run inside another graph or another runnable's "
             "event stream: guard the outermost graph, and use its own stream methods"

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage
 from langgraph.config import get_config
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Command
 
-from .._errors import Denied, Unguardable
-from ._agent import Agent, ignores_limit
+from .._adapter.asking import ask, blocking, call
+from ._agent import Agent
 from ._badge import state_schema
+from ._calls import Handler, Result, ToolUse
+from ._hosted import hosted_tools
 from ._introspect import Graph
-from ._scope import Scope
-from ._unguardable import hosted_tools, refuse
+from ._tripwire import task_of
 
 Middleware = AgentMiddleware[Any, Any, Any]
 _Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
-_Result = ToolMessage | Command[Any]
+_Model = Callable[[_Request], Any]
 
 
 def guard_middleware(
@@ -75,90 +75,42 @@ class HighwaterOuter(Middleware):
         self.state_schema = state_schema(agent.id)
 
     def before_agent(self, state: Mapping[str, Any], runtime: object) -> None:
-        scope = self.agent.scope(get_config())
-        scope.run.pull()
-        self._start(scope, state)
-        scope.run.push()
+        blocking(self.abefore_agent(state, runtime))
 
     async def abefore_agent(self, state: Mapping[str, Any], runtime: object) -> None:
-        scope = self.agent.scope(get_config())
-        await scope.run.apull()
-        self._start(scope, state)
-        await scope.run.apush()
-
-    def _start(self, scope: Scope, state: Mapping[str, Any]) -> None:
+        config = get_config()
+        scope = self.agent.scope(config)
+        await scope.run.pull()
         with scope.failing():
-            session = scope.enter(self.agent.id, get_config())
+            session = await scope.enter(self.agent.id, config)
             for key, paths in self.agent.preloads.items():
                 for _ in () if state.get(key) else paths:
-                    session.tool("read_file")
+                    await ask(session).tool("read_file")
+        await scope.run.push()
 
-    def wrap_model_call(
-        self, request: _Request, handler: Callable[[_Request], _Response]
-    ) -> _Response:
+    def wrap_model_call(self, request: _Request, handler: _Model) -> _Response:
+        return blocking(self.awrap_model_call(request, handler))
+
+    async def awrap_model_call(self, request: _Request, handler: _Model) -> _Response:
         config = get_config()
         scope = self.agent.scope(config)
-        scope.run.pull()
+        await scope.run.pull()
+        scope.pulled.add(task_of(config).rpartition("|")[0])
         with scope.failing():
-            scope.enter(self.agent.id, config)
-        scope.run.push()
+            await scope.enter(self.agent.id, config)
+        await scope.run.push()
         with scope.run.tripwire.cleared(config):
-            response = handler(request)
-        with scope.failing():
-            return response
+            response: _Response = await call(handler, request)
+        scope.stop.check()
+        return response
 
-    async def awrap_model_call(
-        self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
-    ) -> _Response:
-        config = get_config()
-        scope = self.agent.scope(config)
-        await scope.run.apull()
-        with scope.failing():
-            scope.enter(self.agent.id, config)
-        await scope.run.apush()
-        with scope.run.tripwire.cleared(config):
-            response = await handler(request)
-        with scope.failing():
-            return response
-
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
-    ) -> _Result:
-        scope = self.agent.scope(request.runtime.config)
-        scope.run.pull()
-        try:
-            scope.enter(self.agent.id, request.runtime.config)
-            self.agent.admit(scope, request)
-        except Denied as denied:
-            return _refusal(request, denied)
-        finally:
-            scope.run.push()
-        return self._checked(scope, request, handler(request))
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
+        return blocking(self.awrap_tool_call(request, handler))
 
     async def awrap_tool_call(
-        self,
-        request: ToolCallRequest,
-        handler: Callable[[ToolCallRequest], Awaitable[_Result]],
-    ) -> _Result:
-        scope = self.agent.scope(request.runtime.config)
-        await scope.run.apull()
-        try:
-            scope.enter(self.agent.id, request.runtime.config)
-            self.agent.admit(scope, request)
-        except Denied as denied:
-            return _refusal(request, denied)
-        finally:
-            await scope.run.apush()
-        return self._checked(scope, request, await handler(request))
-
-    def _checked(
-        self, scope: Scope, request: ToolCallRequest, result: _Result
-    ) -> _Result:
-        try:
-            self.agent.check_origin(scope, request)
-        except Unguardable as error:
-            return _refusal(request, error)
-        return result
+        self, request: ToolCallRequest, handler: Handler
+    ) -> Result:
+        return await ToolUse(self.agent, request).admit(handler)
 
 
 class HighwaterInner(Middleware):
@@ -167,82 +119,30 @@ class HighwaterInner(Middleware):
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
 
-    def wrap_model_call(
-        self, request: _Request, handler: Callable[[_Request], _Response]
-    ) -> _Response:
-        scope = self._check_request(request)
-        return self._check_response(scope, handler(request))
+    def wrap_model_call(self, request: _Request, handler: _Model) -> _Response:
+        return blocking(self.awrap_model_call(request, handler))
 
-    async def awrap_model_call(
-        self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
-    ) -> _Response:
-        scope = self._check_request(request)
-        return self._check_response(scope, await handler(request))
-
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
-    ) -> _Result:
-        scope = self.agent.scope(request.runtime.config)
-        try:
-            with self.agent.calling(scope, request):
-                scope.run.push()
-                result = handler(request)
-                self.agent.check_result(scope.run.guard, request, result)
-                return result
-        except (Denied, Unguardable) as error:
-            if ignores_limit(scope, request, error):
-                scope.failure = error
-                raise
-            return _refusal(request, error)
-        finally:
-            scope.run.push()
-
-    async def awrap_tool_call(
-        self,
-        request: ToolCallRequest,
-        handler: Callable[[ToolCallRequest], Awaitable[_Result]],
-    ) -> _Result:
-        scope = self.agent.scope(request.runtime.config)
-        try:
-            with self.agent.calling(scope, request):
-                await scope.run.apush()
-                result = await handler(request)
-                self.agent.check_result(scope.run.guard, request, result)
-                return result
-        except (Denied, Unguardable) as error:
-            if ignores_limit(scope, request, error):
-                scope.failure = error
-                raise
-            return _refusal(request, error)
-        finally:
-            await scope.run.apush()
-
-    def _check_request(self, request: _Request) -> Scope:
-        scope = self.agent.scope(get_config())
-        given = request.model, request.tools, request.model_settings
-        with scope.failing():
-            refuse(scope.run.guard, *hosted_tools(self.agent.id, *given))
-        return scope
-
-    def _check_response(self, scope: Scope, response: _Response) -> _Response:
-        """Too late to stop a hosted tool, but its unlabelled result goes no further."""
-        problems = [
-            f"the provider ran the hosted tool {block['name']!r} for {self.agent.id!r}"
+    async def awrap_model_call(self, request: _Request, handler: _Model) -> _Response:
+        agent, stop = self.agent.id, self.agent.scope(get_config()).stop
+        stop.check()
+        stop.refuse(
+            hosted_tools(agent, request.model, request.tools, request.model_settings)
+        )
+        response: _Response = await call(handler, request)
+        # Too late to stop a hosted tool, but its unlabelled result goes no further.
+        stop.refuse(
+            f"the provider ran the hosted tool {block['name']!r} for {agent!r}"
             for message in response.result
             if isinstance(message, AIMessage)
             for block in message.content_blocks
             if block["type"] == "server_tool_call"
-        ]
-        with scope.failing():
-            refuse(scope.run.guard, *problems)
+        )
         return response
 
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
+        return blocking(self.awrap_tool_call(request, handler))
 
-def _refusal(request: ToolCallRequest, error: Denied | Unguardable) -> ToolMessage:
-    why = error if isinstance(error, Denied) else f"unguardable: {error}"
-    return ToolMessage(
-        f"Denied by the Highwater guard. {why}",
-        name=request.tool_call["name"],
-        tool_call_id=request.tool_call["id"],
-        status="error",
-    )
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Handler
+    ) -> Result:
+        return await ToolUse(self.agent, request).perform(handler)

@@ -13,12 +13,14 @@ from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 
-from .._guard import Guard
+from .._adapter.app import App
+from .._adapter.arguments import are_read, missing_paths
 from ._agent import Agent
-from ._introspect import Graph, graphs_in, middleware_of, model_node, wrappers
+from ._arguments import schema_of
+from ._hosted import hosted_tools
+from ._introspect import Graph, graphs_in, middleware_of, model_node, untrace, wrappers
 from ._middleware import HighwaterInner, HighwaterOuter, agent_of
 from ._providers import Providers
-from ._unguardable import hosted_tools
 
 # Deep Agents adds this subagent unasked. With no certificate, calls to it are denied.
 _DEFAULT_SUBAGENT = "general-purpose"
@@ -31,14 +33,21 @@ _PROMPT_SHAPERS = (
 
 
 class Survey:
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, app: App) -> None:
         self.providers = Providers()
-        self._guard = guard
+        self._app = app
+        self._guard = app.guard
+        self._agents: dict[str, None] = {}
         self._visited: set[int] = set()
 
-    def certificate(self, agent: str) -> Iterator[str]:
-        if not self._guard.has_agent(agent):
-            yield f"agent {agent!r} has no certificate"
+    def problems(self, graph: Graph, root: str) -> Iterator[str]:
+        self._agents[root] = None
+        yield from self.graph(graph, "the graph")
+        if root in self._app.subagents:
+            yield f"`subagents` limits the root agent {root!r}, which nothing calls"
+        if not self._guard.has_agent(_DEFAULT_SUBAGENT):
+            self._agents.pop(_DEFAULT_SUBAGENT, None)
+        yield from self._app.problems(self._agents)
 
     def graph(self, graph: object, where: str) -> Iterator[str]:
         if id(graph) in self._visited:
@@ -64,8 +73,7 @@ class Survey:
                 yield from self.graph(nested, f"node {name!r}")
 
     def _agent(self, graph: Graph, agent: Agent) -> Iterator[str]:
-        if agent.id != _DEFAULT_SUBAGENT:
-            yield from self.certificate(agent.id)
+        self._agents |= dict.fromkeys([agent.id, *agent.handoffs.values()])
         built = model_node(graph) or {}
         node = getattr(graph.nodes.get("tools"), "bound", None)
         if "default_tools" not in built or not isinstance(node, ToolNode):
@@ -86,14 +94,15 @@ class Survey:
             yield from self._tool(agent, tool)
         for name in {*agent.subagents, *agent.handoffs} - {*node.tools_by_name}:
             yield f"agent {agent.id!r} lists {name!r}, but has no such tool"
-        for receiver in agent.handoffs.values():
-            yield from self.certificate(receiver)
+        untrace(graph, node, (HighwaterOuter, HighwaterInner))
 
     def _tool(self, agent: Agent, tool: BaseTool) -> Iterator[str]:
         name, listed = tool.name, self._guard.has_tool(tool.name)
         where = f"tool {name!r} of agent {agent.id!r}"
         if listed:
             yield from self.providers.conflicts(tool)
+        if are_read(self._guard, name):
+            yield from missing_paths(self._guard, name, schema_of(tool))
         if name in agent.subagents:
             graphs = [*agent.subagents[name], *graphs_in(tool)]
             for subagent in graphs:

@@ -9,10 +9,10 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig, ensure_config
 
-from .._guard import Guard
+from .. import Guard
+from .._adapter.refusal import refuse
 from ._badge import is_unguarded_agent
 from ._branches import Branches
-from ._unguardable import refuse
 
 _TASK = "langgraph_checkpoint_ns"
 
@@ -59,7 +59,7 @@ class Tripwire(BaseCallbackHandler):
     ) -> None:
         if (metadata or {}).get(_TASK) not in self._cleared:
             name = serialized.get("name")
-            refuse(self._guard, f"tool {name!r} was called without guard_middleware")
+            refuse(self._guard, [f"tool {name!r} was called without guard_middleware"])
 
     def on_chat_model_start(
         self,
@@ -74,4 +74,4 @@ class Tripwire(BaseCallbackHandler):
         calls_model = metadata.get("langgraph_node") == "model"
         if nested and calls_model and is_unguarded_agent(ensure_config()):
             name = metadata.get("lc_agent_name", "without a name")
-            refuse(self._guard, f"an agent ({name}) ran without guard_middleware")
+            refuse(self._guard, [f"an agent ({name}) ran without guard_middleware"])

@@ -1,25 +1,11 @@
-"""Paths that the guard cannot cover."""
+"""Tools that run at the model's provider, where the guard cannot judge them."""
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
-
-from .._errors import Unguardable
-from .._guard import Guard
 
 # Model settings with which a provider runs tools itself.
 _HOSTED_SETTINGS = ("tools", "mcp_servers", "web_search_options", "search_parameters")
-
-
-def refuse(guard: Guard, *problems: str) -> None:
-    """Raises Unguardable if there is a problem, or logs it in observe-only mode."""
-    if problems and not guard.observe_only:
-        raise Unguardable("\n".join(problems))
-    for problem in problems:
-        logging.getLogger("highwater").warning(
-            "HIGHWATER OBSERVE-ONLY, NOT ENFORCED: unguardable: %s", problem
-        )
 
 
 def hosted_tools(

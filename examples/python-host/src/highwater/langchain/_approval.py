@@ -1,0 +1,44 @@
+"""Pauses a run for a person, and takes their answer from the app alone.
+
+A resume value can come from a client's JSON, or from a tool that resumes a graph of its
+own, and LangGraph stores it. So it only says that the person has answered. What counts
+is an `Approval` object in the input of the GuardedGraph, which no JSON can be.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.types import Command, interrupt
+
+from .. import Approval
+
+_APPROVED = "highwater:approved:"
+
+
+def take_approvals(input: Any) -> tuple[Any, list[Approval]]:
+    """The input with a note in place of each approval, and the approvals."""
+    found: list[Approval] = []
+
+    def noted(value: Any) -> Any:
+        if not isinstance(value, Approval):
+            return value
+        found.append(value)
+        return _APPROVED + value.ticket
+
+    if not isinstance(input, Command):
+        return input, found
+    resume = noted(input.resume)
+    if isinstance(resume, dict):
+        resume = {key: noted(value) for key, value in resume.items()}
+    return dataclasses.replace(input, resume=resume) if found else input, found
+
+
+def approved_ticket(call: Mapping[str, Any]) -> str | None:
+    """Shows a call, and returns the ticket that was approved, or None for a refusal."""
+    answer = interrupt({"highwater_approval": call})
+    if isinstance(answer, str) and answer.startswith(_APPROVED):
+        return answer.removeprefix(_APPROVED)
+    return None

@@ -1,0 +1,243 @@
+"""A tool call, as it enters an agent's other middleware and as it leaves that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from langchain.agents.middleware.types import ToolCallRequest
+from langchain_core.messages import ToolCall, ToolMessage
+from langgraph.types import Command
+
+from .. import Denied, Label, Unguardable
+from .._adapter.arguments import to_json
+from .._adapter.asking import call as call_handler
+from .._adapter.results import labelling
+from .._adapter.turn import Call, Turn
+from ._agent import Agent
+from ._approval import approved_ticket
+from ._muting import muted
+from ._scope import KEY, Scope
+from ._step import Step, pending
+from ._tripwire import task_of
+
+Result = ToolMessage | Command[Any]
+Handler = Callable[[ToolCallRequest], Any]
+
+
+class ToolUse:
+    def __init__(self, agent: Agent, request: ToolCallRequest) -> None:
+        self._agent = agent
+        self._request = request
+        self._config = request.runtime.config
+        self._scope = agent.scope(self._config)
+        self._run = self._scope.run
+        self._task = task_of(self._config)
+        self._graph = self._task.rpartition("|")[0]
+        self._number: int = self._config["metadata"]["langgraph_step"]
+        self._call = request.tool_call.copy()
+        if request.tool:
+            self._call["name"] = request.tool.name
+        self._name = self._call["name"]
+
+    async def admit(self, handler: Handler) -> Result:
+        """Judges and stores before other middleware can act, or answer from a cache."""
+        held = returns = None
+        try:
+            step = await self._step()
+            if call := self._judged():
+                try:
+                    async with self._scope.lock:
+                        returns = await self._turn(step, call).require(call)
+                except Denied as denied:
+                    # Middleware may add what is missing, and a person must see that.
+                    if not (denied.ticket or denied.code == "bad_arguments"):
+                        raise
+                    held = denied
+        except (Denied, Unguardable) as error:
+            return self._refusal(error)
+        finally:
+            await self._run.push()
+        result: Result = await call_handler(handler, self._request)
+        if self._task in step.ran:
+            return result
+        return step.refusals.get(self._task) or await self._from_middleware(
+            step, result, held, returns
+        )
+
+    async def _from_middleware(
+        self, step: Step, result: Result, held: Denied | None, returns: Label | None
+    ) -> Result:
+        """An answer that did not come from the tool counts as the most that it returns."""
+        try:
+            if held:
+                raise held
+            if self._name in self._agent.subagents:
+                self._scope.refuse(
+                    f"middleware answered for the subagent tool {self._name!r}"
+                )
+            async with labelling(step.session, returns):
+                return result
+        except (Denied, Unguardable) as error:
+            return self._refusal(error)
+        finally:
+            await self._run.push()
+
+    async def perform(self, handler: Handler) -> Result:
+        """Runs the call as other middleware left it, and completes the agents in it."""
+        scope, step = self._scope, self._scope.steps[self._graph]
+        try:
+            async with AsyncExitStack() as stack:
+                returns = None
+                if call := self._judged():
+                    turn = self._turn(step, call)
+                    returns = await self._approved(turn, call)
+                    await stack.enter_async_context(turn.running(call))
+                else:
+                    await stack.enter_async_context(labelling(step.session, None))
+                return await self._start(step, handler, deferred=returns is not None)
+        except (Denied, Unguardable) as error:
+            if self._ignores_limit(error):
+                scope.stop.set(error)
+                raise
+            refusal = step.refusals[self._task] = self._refusal(error)
+            return refusal
+        finally:
+            await self._run.push()
+
+    async def _step(self) -> Step:
+        """Judges the whole turn, if this is the first of its calls to start."""
+        scope, agent = self._scope, self._agent
+        step = scope.steps.get(self._graph)
+        is_first = step is None or step.number != self._number
+        if is_first and self._graph not in scope.pulled:
+            await self._run.pull()  # The run has resumed at this step.
+        session = await scope.enter(agent.id, self._config, check=False)
+        async with scope.lock:
+            step = scope.steps.get(self._graph)
+            if step is None or step.number != self._number:
+                if step:
+                    await step.end()
+                step = Step(self._run.app, session, self._number)
+                await self._plan(step)
+                scope.steps[self._graph] = step
+                scope.pulled.discard(self._graph)
+        return step
+
+    async def _plan(self, step: Step) -> None:
+        agent, runtime = self._agent, self._request.runtime
+        tools = {tool.name: tool for tool in runtime.tools}
+        written, calls, callees = pending(self._request.state["messages"]), [], {}
+        for each in written:
+            with suppress(Unguardable):  # It is raised again for that call alone.
+                tool = tools.get(each["name"])
+                if call := agent.judged(self._run.guard, each, tool, runtime):
+                    calls.append(call)
+                if len(written) > 1 and (callee := agent.callee_of(each)):
+                    callees[each["id"] or "", callee] = _task_text(each)
+        await step.plan(calls, callees)
+
+    def _judged(self) -> Call | None:
+        tool, runtime = self._request.tool, self._request.runtime
+        call = self._agent.judged(self._run.guard, self._call, tool, runtime)
+        if call and tool:
+            self._scope.refuse(*self._run.providers.conflicts(tool))
+        return call
+
+    def _turn(self, step: Step, call: Call) -> Turn:
+        return step.turn_of(call, self._task in self._scope.informed)
+
+    async def _approved(self, turn: Turn, call: Call) -> Label | None:
+        """`turn.require`, after a person has had their say on a call that may be waived.
+
+        A resumed node starts again, and gets its earlier answers in order. One for a
+        ticket that has changed since, or whose approval was lost in a crash, asks anew.
+        """
+        while True:
+            async with self._scope.lock:
+                try:
+                    return await turn.require(call)
+                except Denied:
+                    shown = None if self._scope.isolated else turn.pending(call)
+                    if shown is None or not (ticket := approved_ticket(shown)):
+                        raise
+                given = [a for a in self._run.options.approvals if a.ticket == ticket]
+                if given and ticket == shown["ticket"]:
+                    await turn.judge([call], given)
+
+    async def _start(self, step: Step, handler: Handler, *, deferred: bool) -> Result:
+        agent, scope, run = self._agent, self._scope, self._run
+        name, request, config = self._name, self._request, self._config
+        task = _task_text(self._call)
+        callee = agent.callee_of(self._call)
+        isolates = callee is not None and run.app.limits_of(callee).choices is not None
+        inner = Scope(
+            run,
+            step.session,
+            self._task,
+            task,
+            None if name in agent.subagents else name,
+            isolated=isolates or scope.isolated,
+        )
+        async with AsyncExitStack() as stack:
+            if name in agent.handoffs:
+                handing_off = scope.handing_off(agent.id, agent.handoffs[name], task)
+                await stack.enter_async_context(handing_off)
+            await stack.enter_async_context(inner)
+            if callee:
+                informed, call_id = self._task in scope.informed, self._call["id"] or ""
+                inner.adopt(await step.callee(call_id, callee, task, informed))
+            stack.enter_context(run.tripwire.cleared(config))
+            # The tool node gives the tool this very config, whatever the request holds.
+            stack.callback(config.update, config.copy())
+            config["configurable"] = {**config["configurable"], KEY: inner}
+            if isolates or deferred:
+                request = muted(request, unsaved=isolates)
+            await run.push()
+            step.ran.add(self._task)
+            scope.informed.add(self._task)
+            result: Result = await call_handler(handler, request)
+            if isolates:
+                inner.answer = _text_of(result)
+            elif _leaves(result) and name not in agent.handoffs:
+                scope.refuse(
+                    f"tool {name!r} hands off, but is not listed in `handoffs`"
+                )
+        if isolates and inner.answer is not None and not run.guard.observe_only:
+            return self._message(inner.answer)
+        return result
+
+    def _ignores_limit(self, error: Exception) -> bool:
+        """Whether the model is past the invocation limit, and was told in an earlier turn."""
+        if not isinstance(error, Denied) or error.code != "limit":
+            return False
+        told = self._scope.told_of_limit.setdefault(self._graph, self._number)
+        return told != self._number
+
+    def _refusal(self, error: Denied | Unguardable) -> ToolMessage:
+        why = error if isinstance(error, Denied) else f"unguardable: {error}"
+        return self._message(f"Denied by the Highwater guard. {why}", status="error")
+
+    def _message(self, text: str, **more: Any) -> ToolMessage:
+        call = self._request.tool_call
+        return ToolMessage(text, name=call["name"], tool_call_id=call["id"], **more)
+
+
+def _task_text(call: ToolCall) -> str:
+    return to_json(call["args"])
+
+
+def _leaves(result: object) -> bool:
+    parts = result if isinstance(result, list) else [result]
+    return any(isinstance(p, Command) and p.graph and p.goto for p in parts)
+
+
+def _text_of(result: object) -> str | None:
+    """The text that the result would give the model, if it gives just one."""
+    if isinstance(result, Command) and isinstance(result.update, dict):
+        result = result.update.get("messages")
+    match result:
+        case (ToolMessage() as message) | [ToolMessage() as message]:
+            return message.text
+    return None
