@@ -3,10 +3,27 @@
 from typing import NamedTuple
 
 import msgpack
-from a2a.types import SendMessageRequest, StreamResponse, Task, TaskStatusUpdateEvent
+from a2a.types import (
+    CancelTaskRequest,
+    GetTaskRequest,
+    SendMessageRequest,
+    StreamResponse,
+    SubscribeToTaskRequest,
+    Task,
+    TaskStatusUpdateEvent,
+)
 from google.protobuf.json_format import MessageToDict
 
 from ._extension import URI, Event
+
+TaskRequest = GetTaskRequest | CancelTaskRequest | SubscribeToTaskRequest
+
+_NAMES = {
+    SendMessageRequest: "request",
+    GetTaskRequest: "getTask",
+    CancelTaskRequest: "cancelTask",
+    SubscribeToTaskRequest: "subscribeToTask",
+}
 
 
 class Opened(NamedTuple):
@@ -19,9 +36,13 @@ class Opened(NamedTuple):
 def open_request(request: SendMessageRequest) -> Opened:
     """Takes the envelope out of the request."""
     token = _take_token(request.message)
+    return Opened(token, request_payload(request))
+
+
+def request_payload(request: SendMessageRequest | TaskRequest) -> bytes:
     covered = MessageToDict(request)
     covered.pop("tenant", None)  # Transports fill it in later.
-    return Opened(token, canonical({"request": covered}))
+    return canonical({_NAMES[type(request)]: covered})
 
 
 def open_event(response: StreamResponse) -> Opened:

@@ -1,27 +1,22 @@
-"""What client and server agree on: the extension's name, and where a call ends."""
+"""What client and server agree on: the extension's name, and the states of a task."""
 
 from a2a.types import (
     AgentExtension,
     Message,
     Task,
     TaskArtifactUpdateEvent,
-    TaskState,
+    TaskStatus,
     TaskStatusUpdateEvent,
 )
+from a2a.utils.constants import TERMINAL_TASK_STATES
 
 # Also the metadata key of envelopes and receipts.
 URI = "urn:highwater:a2a:v1"
 
-Event = Message | Task | TaskStatusUpdateEvent | TaskArtifactUpdateEvent
+# The service parameter for the envelope of a request that has no message.
+ENVELOPE_HEADER = "highwater-envelope"
 
-_LAST_STATES = {
-    TaskState.TASK_STATE_COMPLETED,
-    TaskState.TASK_STATE_FAILED,
-    TaskState.TASK_STATE_CANCELED,
-    TaskState.TASK_STATE_REJECTED,
-    TaskState.TASK_STATE_INPUT_REQUIRED,
-    TaskState.TASK_STATE_AUTH_REQUIRED,
-}
+Event = Message | Task | TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
 
 def extension() -> AgentExtension:
@@ -38,8 +33,13 @@ def label(message: Message) -> str:
     return "\n".join(part.text for part in message.parts if part.text)[:200]
 
 
-def ends_call(event: Event) -> bool:
-    """Whether no event of the same call can follow."""
-    if isinstance(event, Task | TaskStatusUpdateEvent):
-        return event.status.state in _LAST_STATES
-    return isinstance(event, Message)
+def status_in(event: Event) -> TaskStatus | None:
+    return event.status if isinstance(event, Task | TaskStatusUpdateEvent) else None
+
+
+def is_terminal(event: Event) -> bool:
+    """Whether nothing can follow, in this call or any other."""
+    status = status_in(event)
+    if status is None:
+        return isinstance(event, Message)
+    return status.state in TERMINAL_TASK_STATES
