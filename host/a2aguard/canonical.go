@@ -31,6 +31,36 @@ func openRequest(request *a2a.SendMessageRequest) (o opened[*a2a.SendMessageRequ
 	return o, err
 }
 
+// taskPayload is what the envelope of a request about one task covers. Like a
+// message's, it leaves out the tenant.
+func taskPayload(request any) ([]byte, error) {
+	var name string
+	switch request.(type) {
+	case *a2a.GetTaskRequest:
+		name = "getTask"
+	case *a2a.CancelTaskRequest:
+		name = "cancelTask"
+	case *a2a.SubscribeToTaskRequest:
+		name = "subscribeToTask"
+	}
+	var covered map[string]any
+	if err := throughJSON(request, &covered); err != nil {
+		return nil, err
+	}
+	if covered == nil {
+		return nil, errors.New("the request names no task")
+	}
+	delete(covered, "tenant")
+	return canonical(map[string]any{name: covered})
+}
+
+// sameStatus reports whether a peer could not tell two statuses apart.
+func sameStatus(a, b *a2a.TaskStatus) bool {
+	first, firstErr := canonical(a)
+	second, secondErr := canonical(b)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
+}
+
 func openEvent(event a2a.Event) (o opened[a2a.Event], err error) {
 	var response a2a.StreamResponse
 	if err := throughJSON(a2a.StreamResponse{Event: event}, &response); err != nil {

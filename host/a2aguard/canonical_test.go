@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-
-	"highwater.example/highwater/policy"
 )
 
 func TestVectors(t *testing.T) {
@@ -37,13 +35,24 @@ func payloadOf(form []byte) ([]byte, error) {
 	var other struct {
 		Request *a2a.SendMessageRequest
 		Error   *struct{ Reason, Message string }
+
+		GetTask         *a2a.GetTaskRequest
+		CancelTask      *a2a.CancelTaskRequest
+		SubscribeToTask *a2a.SubscribeToTaskRequest
 	}
 	if err := json.Unmarshal(form, &other); err != nil {
 		return nil, err
 	}
-	if other.Request != nil {
+	switch {
+	case other.Request != nil:
 		request, err := openRequest(other.Request)
 		return request.payload, err
+	case other.GetTask != nil:
+		return taskPayload(other.GetTask)
+	case other.CancelTask != nil:
+		return taskPayload(other.CancelTask)
+	case other.SubscribeToTask != nil:
+		return taskPayload(other.SubscribeToTask)
 	}
 	for _, kind := range kinds {
 		if other.Error != nil && a2a.ErrorReason(kind) == other.Error.Reason {
@@ -56,33 +65,4 @@ func payloadOf(form []byte) ([]byte, error) {
 	}
 	event, err := openEvent(response.Event)
 	return event.payload, err
-}
-
-func TestForgottenContextsAreRefusedAndMemoryIsBounded(t *testing.T) {
-	var memory threads
-	first, _ := memory.claim(nil, 0)
-	memory.release(first, policy.Confidential)
-	fill := func(from int) {
-		for i := range generation {
-			memory.addTask(a2a.TaskID(fmt.Sprint(from+i)), &thread{})
-		}
-	}
-	fill(0)
-	if _, taint, err := memory.find(&a2a.Message{ContextID: first.id}); taint != policy.Confidential {
-		t.Fatalf("forgot too soon: %v, %v", taint, err)
-	}
-	fill(generation)
-	if _, _, err := memory.find(&a2a.Message{ContextID: first.id}); err == nil || len(memory.old)+len(memory.recent) > 2*generation {
-		t.Fatalf("%v, with %d ids", err, len(memory.old)+len(memory.recent))
-	}
-}
-
-func TestAContextThatRoseSinceItWasLookedUpIsNotClaimed(t *testing.T) {
-	var memory threads
-	shared, _ := memory.claim(nil, 0)
-	found, taint, _ := memory.find(&a2a.Message{ContextID: shared.id})
-	memory.release(shared, policy.Restricted)
-	if _, err := memory.claim(found, taint); err == nil {
-		t.Fatal("claimed at a stale taint")
-	}
 }

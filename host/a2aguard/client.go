@@ -23,11 +23,12 @@ var (
 
 // Client calls one guarded agent. It is safe for concurrent use, by any sessions.
 //
-// What its methods return has been admitted, and the session's taint has risen
+// What its methods return has been admitted, and the session's label has risen
 // to match. Anything else is withheld, and a [*host.Denial] takes its place.
 type Client struct {
-	agent string
-	sdk   *a2aclient.Client
+	agent   string
+	streams bool
+	sdk     *a2aclient.Client
 }
 
 // NewClient returns a client for the peer that card describes, whose
@@ -40,7 +41,7 @@ func NewClient(ctx context.Context, agent string, card *a2a.AgentCard, opts ...a
 	if err != nil {
 		return nil, err
 	}
-	return &Client{agent: agent, sdk: sdk}, nil
+	return &Client{agent: agent, streams: card.Capabilities.Streaming, sdk: sdk}, nil
 }
 
 // Destroy frees the client's transport.
@@ -48,35 +49,42 @@ func (c *Client) Destroy() error { return c.sdk.Destroy() }
 
 // SendMessage calls the agent for session, and waits for its result.
 func (c *Client) SendMessage(ctx context.Context, session *host.Session, request *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	call := &outbound{session: session, agent: c.agent}
-	defer call.close()
-	result, err := c.sdk.SendMessage(context.WithValue(ctx, outboundKey{}, call), request)
-	if err != nil {
-		return nil, call.fail(ctx, err)
-	}
-	event, _, err := call.admit(ctx, result, true)
-	result, _ = event.(a2a.SendMessageResult)
-	return result, err
+	return unary(ctx, c.start(session), request, c.sdk.SendMessage)
 }
 
 // SendStreamingMessage calls the agent for session, and yields each event once
 // it is admitted. A stream that stops before its last event ends in an error.
 func (c *Client) SendStreamingMessage(ctx context.Context, session *host.Session, request *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		call := &outbound{session: session, agent: c.agent}
-		defer call.close()
-		for event, err := range c.sdk.SendStreamingMessage(context.WithValue(ctx, outboundKey{}, call), request) {
-			if err != nil {
-				yield(nil, call.fail(ctx, err))
-				return
-			}
-			event, ended, err := call.admit(ctx, event, endsCall(event))
-			if !yield(event, err) || ended {
-				return
-			}
+		if !c.streams {
+			yield(c.SendMessage(ctx, session, request))
+			return
 		}
-		yield(nil, call.fail(ctx, errCut))
+		call := c.start(session)
+		call.stream(ctx, c.sdk.SendStreamingMessage(call.attach(ctx), request), yield)
 	}
+}
+
+// SubscribeToTask yields a task as it is, and then each of its events.
+func (c *Client) SubscribeToTask(ctx context.Context, session *host.Session, request *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		call := c.start(session)
+		call.stream(ctx, c.sdk.SubscribeToTask(call.attach(ctx), request), yield)
+	}
+}
+
+// GetTask returns a task as it is. Its context does not rise by the session's label.
+func (c *Client) GetTask(ctx context.Context, session *host.Session, request *a2a.GetTaskRequest) (*a2a.Task, error) {
+	return unary(ctx, c.start(session), request, c.sdk.GetTask)
+}
+
+// CancelTask cancels a task, whose context rises to the session's label.
+func (c *Client) CancelTask(ctx context.Context, session *host.Session, request *a2a.CancelTaskRequest) (*a2a.Task, error) {
+	return unary(ctx, c.start(session), request, c.sdk.CancelTask)
+}
+
+func (c *Client) start(session *host.Session) *outbound {
+	return &outbound{session: session, agent: c.agent}
 }
 
 // outbound is one call, which reaches the sealer through its context.
@@ -87,6 +95,10 @@ type outbound struct {
 }
 
 type outboundKey struct{}
+
+func (o *outbound) attach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, outboundKey{}, o)
+}
 
 // sealer is the last interceptor, so that the envelope covers what the SDK's
 // defaults and other interceptors add to a request.
@@ -99,38 +111,99 @@ func (sealer) Before(ctx context.Context, r *a2aclient.Request) (context.Context
 	if !ok {
 		return ctx, nil, errors.New("highwater: an interceptor dropped the call's context")
 	}
-	plain, _ := r.Payload.(*a2a.SendMessageRequest)
-	request, err := openRequest(plain)
-	if err != nil {
-		return ctx, nil, fmt.Errorf("highwater: %w: %w", a2a.ErrInvalidParams, err)
-	}
-	if call.sent, err = call.session.Send(call.agent, label(request.value.Message), request.payload); err != nil {
-		return ctx, nil, err
-	}
-	request.value.Message.SetMeta(uri, call.sent.Envelope)
-	r.Payload = request.value
 	r.ServiceParams.Append(a2a.SvcParamExtensions, uri)
-	return ctx, nil, nil
+	return ctx, nil, call.seal(r)
 }
 
-// admit returns the event if the caller may see it. An error ends the call.
-func (o *outbound) admit(ctx context.Context, event a2a.Event, last bool) (_ a2a.Event, ended bool, _ error) {
-	if o.sent == nil {
-		return nil, true, errNotSent
+func (o *outbound) seal(r *a2aclient.Request) error {
+	plain, isMessage := r.Payload.(*a2a.SendMessageRequest)
+	if !isMessage {
+		payload, err := taskPayload(r.Payload)
+		if err != nil {
+			return invalid(err)
+		}
+		if o.sent, err = o.session.Send(o.agent, r.Method, payload); err != nil {
+			return err
+		}
+		r.ServiceParams[envelopeParam] = []string{o.sent.Envelope}
+		return nil
 	}
-	part, err := openEvent(event)
-	switch {
-	case err != nil:
-		err = o.fail(ctx, err)
-	case last:
-		err = o.sent.Receive(part.payload, part.token)
-	default:
-		last, err = o.sent.ReceivePart(part.payload, part.token)
-	}
+	request, err := openRequest(plain)
 	if err != nil {
-		return nil, true, err
+		return invalid(err)
 	}
-	return part.value, last, nil
+	if o.sent, err = o.session.Send(o.agent, label(request.value.Message), request.payload); err != nil {
+		return err
+	}
+	request.value.Message.SetMeta(uri, o.sent.Envelope)
+	r.Payload = request.value
+	return nil
+}
+
+func unary[Request any, Result a2a.Event](ctx context.Context, call *outbound, request Request, ask func(context.Context, Request) (Result, error)) (admitted Result, _ error) {
+	defer call.close()
+	result, err := ask(call.attach(ctx), request)
+	if err != nil {
+		return admitted, call.fail(ctx, err)
+	}
+	part, _, err := call.admit(ctx, result)
+	if err != nil {
+		return admitted, err
+	}
+	admitted, _ = part.value.(Result)
+	return admitted, nil
+}
+
+func (o *outbound) stream(ctx context.Context, events iter.Seq2[a2a.Event, error], yield func(a2a.Event, error) bool) {
+	defer o.close()
+	var status *a2a.TaskStatus
+	mayStop := false
+	for event, err := range events {
+		if err != nil {
+			yield(nil, o.fail(ctx, err))
+			return
+		}
+		part, final, err := o.admit(ctx, event)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		if final && repeats(part.value, status) {
+			return
+		}
+		if latest := statusOf(part.value); latest != nil {
+			status = new(*latest)
+		}
+		// Only a policy that does without receipts lets such an event by.
+		mayStop = part.token == "" && isInterrupted(status)
+		if !yield(part.value, nil) || final {
+			return
+		}
+	}
+	if !mayStop {
+		yield(nil, o.fail(ctx, errCut))
+	}
+}
+
+// repeats reports an event that says nothing new, and only carries a final receipt.
+func repeats(event a2a.Event, status *a2a.TaskStatus) bool {
+	update, ok := event.(*a2a.TaskStatusUpdateEvent)
+	return ok && len(update.Metadata) == 0 && sameStatus(&update.Status, status)
+}
+
+// admit opens an event that the caller may see. An error ends the call.
+func (o *outbound) admit(ctx context.Context, event a2a.Event) (part opened[a2a.Event], final bool, err error) {
+	if o.sent == nil {
+		return part, true, errNotSent
+	}
+	if part, err = openEvent(event); err != nil {
+		return part, true, o.fail(ctx, err)
+	}
+	if isTerminal(part.value) {
+		return part, true, o.sent.Receive(part.payload, part.token)
+	}
+	final, err = o.sent.ReceivePart(part.payload, part.token)
+	return part, final, err
 }
 
 // fail returns what the caller may see of an error, whose text the peer, or
@@ -153,6 +226,9 @@ func (o *outbound) fail(ctx context.Context, err error) error {
 func localCause(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+		return context.DeadlineExceeded
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return errUnreachable

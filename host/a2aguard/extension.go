@@ -15,6 +15,9 @@ import (
 // uri names the extension, and is the metadata key of envelopes and receipts.
 const uri = "urn:highwater:a2a:v1"
 
+// envelopeParam is the service parameter for the envelope of a request that has no message.
+const envelopeParam = "highwater-envelope"
+
 // Extension returns what a guarded agent lists in its card's capabilities.
 func Extension() a2a.AgentExtension {
 	return a2a.AgentExtension{URI: uri, Required: true, Description: "Calls carry a signed envelope, and answers a signed receipt."}
@@ -38,16 +41,31 @@ func label(message *a2a.Message) string {
 	return fmt.Sprintf("%.200s", strings.Join(texts, "\n"))
 }
 
-// endsCall reports whether no event of the same call can follow.
-func endsCall(event a2a.Event) bool {
-	var state a2a.TaskState
+// statusOf returns the status in an event, or nil.
+func statusOf(event a2a.Event) *a2a.TaskStatus {
 	switch e := event.(type) {
-	case *a2a.Message:
-		return true
 	case *a2a.Task:
-		state = e.Status.State
+		return &e.Status
 	case *a2a.TaskStatusUpdateEvent:
-		state = e.Status.State
+		return &e.Status
 	}
-	return state.Terminal() || state == a2a.TaskStateInputRequired || state == a2a.TaskStateAuthRequired
+	return nil
+}
+
+// isTerminal reports whether nothing can follow, in this call or any other.
+func isTerminal(event a2a.Event) bool {
+	_, isMessage := event.(*a2a.Message)
+	status := statusOf(event)
+	return isMessage || status != nil && status.State.Terminal()
+}
+
+// awaitsInput reports a task that waits for another message. One that awaits
+// authorization may go on without.
+func awaitsInput(event a2a.Event) bool {
+	status := statusOf(event)
+	return status != nil && status.State == a2a.TaskStateInputRequired
+}
+
+func isInterrupted(status *a2a.TaskStatus) bool {
+	return status != nil && (status.State == a2a.TaskStateInputRequired || status.State == a2a.TaskStateAuthRequired)
 }

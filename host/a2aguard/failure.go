@@ -33,6 +33,10 @@ func bare(err error) *a2a.Error {
 	return a2a.NewError(kind, cmp.Or(err.Error(), kind.Error()))
 }
 
+func invalid(err error) error {
+	return a2a.NewError(a2a.ErrInvalidParams, "highwater: "+err.Error())
+}
+
 func errorPayload(e *a2a.Error) []byte {
 	payload, _ := canonical(map[string]any{"error": map[string]string{"reason": a2a.ErrorReason(e.Err), "message": e.Message}}) // strings always encode
 	return payload

@@ -14,14 +14,15 @@ import (
 // id agent. Give transports the result, and never next itself. The guard needs
 // [host.WithHostKey].
 //
-// A message reaches next only once the guard has accepted its envelope, and
-// each answer leaves with a receipt. Every other way to a task is refused.
+// The executor runs only once the guard has accepted the request's envelope,
+// and each answer leaves with a receipt. The guard's store keeps the label of
+// each context.
 func NewHandler(guard *host.Guard, agent string, next a2asrv.RequestHandler) a2asrv.RequestHandler {
 	return &handler{guard: guard, agent: agent, next: next}
 }
 
 // Session returns the session of the call that an executor is serving. It ends
-// with the call. Outside a call it is nil, which denies everything.
+// with that work. Outside a call it is nil, which denies everything.
 func Session(ctx context.Context) *host.Session {
 	session, _ := ctx.Value(sessionKey{}).(*host.Session)
 	return session
@@ -31,76 +32,85 @@ type sessionKey struct{}
 
 // handler does not embed next, so that a method which the SDK adds cannot pass unguarded.
 type handler struct {
-	guard   *host.Guard
-	agent   string
-	next    a2asrv.RequestHandler
-	threads threads
+	guard *host.Guard
+	agent string
+	next  a2asrv.RequestHandler
 }
 
-func (h *handler) SendMessage(ctx context.Context, request *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
-	call, err := h.accept(ctx, request)
+func (h *handler) SendMessage(ctx context.Context, plain *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+	call, request, err := h.acceptMessage(ctx, plain)
 	if err != nil {
 		return nil, err
 	}
-	defer call.close()
-	result, err := h.next.SendMessage(call.attach(ctx), call.request)
+	defer call.closeWhenDone(ctx)
+	result, err := h.next.SendMessage(call.attach(ctx), request)
 	if err != nil {
 		return nil, call.fail(ctx, err)
 	}
-	event, err := call.seal(ctx, result, true)
+	waited := request.Config == nil || !request.Config.ReturnImmediately
+	event, err := call.seal(ctx, result, isTerminal(result) || waited && awaitsInput(result))
 	result, _ = event.(a2a.SendMessageResult)
 	return result, err
 }
 
-func (h *handler) SendStreamingMessage(ctx context.Context, request *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
+func (h *handler) SendStreamingMessage(ctx context.Context, plain *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		call, err := h.accept(ctx, request)
+		call, request, err := h.acceptMessage(ctx, plain)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer call.closeWhenDone(ctx)
+		call.stream(ctx, h.next.SendStreamingMessage(call.attach(ctx), request), false, yield)
+	}
+}
+
+func (h *handler) GetTask(ctx context.Context, request *a2a.GetTaskRequest) (*a2a.Task, error) {
+	return answerTask(ctx, h, request, host.ReadHistory, h.next.GetTask)
+}
+
+func (h *handler) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest) (*a2a.Task, error) {
+	return answerTask(ctx, h, request, host.WriteHistory, h.next.CancelTask)
+}
+
+func (h *handler) SubscribeToTask(ctx context.Context, request *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		call, err := h.acceptTask(ctx, request, host.ReadHistory)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
 		defer call.close()
-		for event, err := range h.next.SendStreamingMessage(call.attach(ctx), call.request) {
-			if err != nil {
-				yield(nil, call.fail(ctx, err))
-				return
-			}
-			last := endsCall(event)
-			if event, err = call.seal(ctx, event, last); !yield(event, err) || last || err != nil {
-				return
-			}
-		}
-		yield(nil, call.fail(ctx, a2a.NewError(a2a.ErrInvalidAgentResponse, "highwater: the agent stopped with its task unfinished")))
+		call.stream(ctx, h.next.SubscribeToTask(call.attach(ctx), request), true, yield)
 	}
+}
+
+func answerTask[Request any](ctx context.Context, h *handler, request Request, access host.Access, ask func(context.Context, Request) (*a2a.Task, error)) (*a2a.Task, error) {
+	call, err := h.acceptTask(ctx, request, access)
+	if err != nil {
+		return nil, err
+	}
+	defer call.close()
+	task, err := ask(call.attach(ctx), request)
+	if err != nil {
+		return nil, call.fail(ctx, err)
+	}
+	event, err := call.seal(ctx, task, true)
+	task, _ = event.(*a2a.Task)
+	return task, err
 }
 
 func (h *handler) GetExtendedAgentCard(ctx context.Context, request *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {
 	return h.next.GetExtendedAgentCard(ctx, request)
 }
 
-// Errors are made afresh because transports add details to them.
-func errUnsupported() error {
-	return a2a.NewError(a2a.ErrUnsupportedOperation, "highwater: a task's results go only to the call that waits for them")
+func (*handler) ListTasks(context.Context, *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+	return nil, a2a.NewError(a2a.ErrUnsupportedOperation, "highwater: a list of tasks would mix the labels of many contexts")
 }
 
+// errNoPush makes its error afresh because transports add details to it.
 func errNoPush() error {
 	return a2a.NewError(a2a.ErrPushNotificationNotSupported, "highwater: a push notification would carry no receipt")
-}
-
-func (*handler) GetTask(context.Context, *a2a.GetTaskRequest) (*a2a.Task, error) {
-	return nil, errUnsupported()
-}
-
-func (*handler) ListTasks(context.Context, *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	return nil, errUnsupported()
-}
-
-func (*handler) CancelTask(context.Context, *a2a.CancelTaskRequest) (*a2a.Task, error) {
-	return nil, errUnsupported()
-}
-
-func (*handler) SubscribeToTask(context.Context, *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
-	return func(yield func(a2a.Event, error) bool) { yield(nil, errUnsupported()) }
 }
 
 func (*handler) GetTaskPushConfig(context.Context, *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
