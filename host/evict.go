@@ -48,7 +48,7 @@ func (g *Guard) evictIdle() {
 
 // evict ends a conversation's sessions and keeps its label, unless it is in the midst of a request.
 func (g *Guard) evict(t *tree) bool {
-	turn := g.turn(t.id)
+	turn := g.turn(t.key())
 	if !t.live || !turn.TryLock() {
 		return false
 	}

@@ -30,6 +30,8 @@ type Guard struct {
 	seed  maphash.Seed
 	// behind is set while some rise may not have reached the store.
 	behind atomic.Bool
+	// histories stands in for a store, for calls from other hosts.
+	histories memoryRows
 
 	loading sync.Mutex // over project, and all of a load
 	project project

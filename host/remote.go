@@ -101,12 +101,19 @@ type Arrival struct {
 	Taint      policy.Level
 	Label      *policy.Label
 	OlderTaint policy.Level
+	// History names such a history for the guard to keep the label of, in its store
+	// or else in memory. Any number of calls may share it, in any workers: each
+	// stores its rises before it goes on, and takes in the others' before each decision.
+	History string
+	Access  Access
 }
 
 // Incoming is an accepted call from another host.
 type Incoming struct {
 	// Session is the callee's, with the caller's taint and chain.
 	Session *Session
+	// HasHistory is false if the call named none, or one that the agent does not have.
+	HasHistory bool
 
 	ended atomic.Bool
 }
@@ -124,22 +131,28 @@ func (g *Guard) Accept(ctx context.Context, a Arrival) (*Incoming, error) {
 		Taint: a.Taint, Label: a.Label, OlderTaint: a.OlderTaint, Durable: g.state != nil || g.store != nil,
 	}
 	var response wire.Response
-	t := g.accept(ctx, r, &response)
+	history, err := g.findHistory(ctx, a, r)
+	if err != nil {
+		g.refuse(r, &response, err)
+		g.tell(&Session{ctx: ctx}, r, &response)
+		return nil, g.refusal(&response)
+	}
+	t := g.accept(ctx, r, history, &response)
 	if response.RetryAt != 0 {
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Duration(response.RetryAt-r.Now) * time.Millisecond):
-			t = g.accept(ctx, r, &response)
+			t = g.accept(ctx, r, history, &response)
 		}
 	}
 	if !response.Allow {
 		return nil, g.refusal(&response)
 	}
-	return &Incoming{Session: &Session{guard: g, tree: t, ctx: ctx, agent: a.Agent, handle: t.root}}, nil
+	return &Incoming{Session: &Session{guard: g, tree: t, ctx: ctx, agent: a.Agent, handle: t.root}, HasHistory: history != nil}, nil
 }
 
 // accept lets only one of the workers that share a store accept an envelope.
-func (g *Guard) accept(ctx context.Context, r *wire.Request, response *wire.Response) (t *tree) {
+func (g *Guard) accept(ctx context.Context, r *wire.Request, history *row, response *wire.Response) (t *tree) {
 	g.durably(response, func() {
 		if g.ask(nil, r, response); response.Allow {
 			t = g.hold("", "", response.Session, r.Now)
@@ -152,6 +165,11 @@ func (g *Guard) accept(ctx context.Context, r *wire.Request, response *wire.Resp
 		}
 		if err != nil {
 			g.locked(func() { g.closeTree(t, new(wire.Response)) })
+			g.refuse(r, response, err)
+		}
+	}
+	if response.Allow && history != nil {
+		if err := g.tieHistory(ctx, t, history, response); err != nil {
 			g.refuse(r, response, err)
 		}
 	}

@@ -44,7 +44,7 @@ func (r *row) note(response *wire.Response) {
 
 // inStep runs exchange after the tree has taken in other workers' rises, and stores its own before the caller goes on.
 func (g *Guard) inStep(ctx context.Context, t *tree, r *wire.Request, response *wire.Response, exchange func()) {
-	defer g.takeTurn(t.id).Unlock()
+	defer g.takeTurn(t.key()).Unlock()
 	ctx = lasting(ctx)
 	err, owed := g.catchUp(ctx, t), false
 	if err != nil && t.live {
@@ -183,7 +183,7 @@ func (g *Guard) saveAll() error {
 		}
 	})
 	for _, t := range tied {
-		turn := g.takeTurn(t.id)
+		turn := g.takeTurn(t.key())
 		err := g.save(context.Background(), t)
 		if turn.Unlock(); err != nil && !errors.Is(err, errOutlived) {
 			return asDenial(err)

@@ -139,7 +139,7 @@ func (g *Guard) bring(r *wire.Request, kept *Stored) error {
 
 // resetTree returns the tree that takes the place of t, if the reset is allowed.
 func (g *Guard) resetTree(ctx context.Context, t *tree, r *wire.Request, response *wire.Response) (fresh *tree) {
-	defer g.takeTurn(t.id).Unlock()
+	defer g.takeTurn(t.key()).Unlock()
 	if t.row != nil {
 		if err := g.catchUp(lasting(ctx), t); err != nil {
 			g.refuse(r, response, err)
@@ -164,7 +164,7 @@ func (g *Guard) resetTree(ctx context.Context, t *tree, r *wire.Request, respons
 
 // endTree closes t for its holder. It needs the store only for a rise that the store lacks.
 func (g *Guard) endTree(ctx context.Context, t *tree, r *wire.Request, response *wire.Response) {
-	defer g.takeTurn(t.id).Unlock()
+	defer g.takeTurn(t.key()).Unlock()
 	g.durably(response, func() {
 		if t.evicted != nil && r.Session == t.root {
 			*response = *t.evicted

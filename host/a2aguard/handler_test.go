@@ -53,7 +53,7 @@ func TestAReplayIsRefused(t *testing.T) {
 	w.equal(w.runs.Load(), int32(1))
 }
 
-func TestStoredTasksCannotBeFetched(t *testing.T) {
+func TestNoTaskLeavesWithoutAnEnvelopeAndAReceipt(t *testing.T) {
 	onEachTransport(t, func(w *world) {
 		ctx, id := w.Context(), w.task(w.open("a", policy.Public), ask("payroll ask")).ID
 		plain, err := a2aclient.NewFromCard(ctx, w.card)
@@ -61,13 +61,13 @@ func TestStoredTasksCannotBeFetched(t *testing.T) {
 		_, err = plain.SendMessage(ctx, ask("hello"))
 		w.is(err, a2a.ErrExtensionSupportRequired)
 		_, err = plain.GetTask(ctx, &a2a.GetTaskRequest{ID: id})
-		w.is(err, a2a.ErrUnsupportedOperation)
+		w.is(err, a2a.ErrExtensionSupportRequired)
 		_, err = plain.ListTasks(ctx, &a2a.ListTasksRequest{})
 		w.is(err, a2a.ErrUnsupportedOperation)
 		_, err = plain.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
-		w.is(err, a2a.ErrUnsupportedOperation)
+		w.is(err, a2a.ErrExtensionSupportRequired)
 		for _, err = range plain.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: id}) {
-			w.is(err, a2a.ErrUnsupportedOperation)
+			w.is(err, a2a.ErrExtensionSupportRequired)
 		}
 		push := &a2a.PushConfig{TaskID: id, ID: "p", URL: w.server.URL}
 		_, err = plain.CreateTaskPushConfig(ctx, push)
@@ -79,8 +79,6 @@ func TestStoredTasksCannotBeFetched(t *testing.T) {
 		w.is(plain.DeleteTaskPushConfig(ctx, &a2a.DeleteTaskPushConfigRequest{TaskID: id, ID: "p"}), a2a.ErrPushNotificationNotSupported)
 
 		request := ask("hello")
-		request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
-		w.is(w.failure(w.open("a", policy.Public), request), a2a.ErrUnsupportedOperation)
 		request.Config = &a2a.SendMessageConfig{PushConfig: push}
 		w.equal(w.failure(w.open("a", policy.Public), request).Error(), "highwater: a push notification would carry no receipt")
 		w.equal(w.runs.Load(), int32(1))
@@ -118,32 +116,11 @@ func TestHistoryOfUnknownTaintIsRefused(t *testing.T) {
 	mixed.Message.ContextID, mixed.Message.ReferenceTasks = low.ContextID, []a2a.TaskID{high.ID}
 	w.is(w.failure(w.open("a", policy.Public), mixed), a2a.ErrInvalidParams)
 
-	w.serve(a2a.TransportProtocolJSONRPC) // as after a restart
+	w.serve(a2a.TransportProtocolJSONRPC) // a restart with no store
 	for _, request := range continuations(high.TaskInfo()) {
 		w.is(w.failure(w.open("a", policy.Public), request), a2a.ErrInvalidParams)
 	}
 	w.equal(w.runs.Load(), int32(2))
-}
-
-func TestARunningOrAbandonedCallKeepsOthersOutOfItsContext(t *testing.T) {
-	w := newWorld(t, a2a.TransportProtocolJSONRPC)
-	var running a2a.TaskInfo
-	refused := func() {
-		for _, request := range continuations(running) {
-			w.is(w.failure(w.open("a", policy.Public), request), a2a.ErrUnsupportedOperation)
-		}
-	}
-	for event, err := range w.client.SendStreamingMessage(w.Context(), w.open("a", policy.Public), ask("wait payroll")) {
-		w.ok(err)
-		running = event.TaskInfo()
-		refused()
-		break
-	}
-	for w.serving.Load().Tool("web") == nil { // until the server sees that the caller has gone
-		time.Sleep(10 * time.Millisecond)
-	}
-	w.is(w.serving.Load().Tool("payroll"), policy.UnknownSession)
-	refused()
 }
 
 func TestOutsideACallTheSessionDenies(t *testing.T) {

@@ -32,6 +32,7 @@ const secret = "salary-9000"
 type world struct {
 	testing.TB
 	caller, callee *host.Guard
+	agent          a2asrv.RequestHandler // it keeps its tasks when the callee restarts
 	server         *httptest.Server
 	card           *a2a.AgentCard
 	client         *a2aguard.Client
@@ -44,11 +45,11 @@ type world struct {
 	editRequest, editResponse func(string) string
 }
 
-func newWorld(t testing.TB, transport a2a.TransportProtocol) *world {
+func newWorld(t testing.TB, transport a2a.TransportProtocol, callee ...host.Option) *world {
 	w := &world{TB: t, proceed: make(chan struct{})}
 	w.caller = w.guard("caller", fixture.Clock)
-	w.callee = w.guard("callee", func() time.Time { return fixture.Now.Add(time.Duration(w.ahead.Load())) })
-	w.serve(transport)
+	w.agent = w.unguarded()
+	w.serve(transport, callee...)
 	t.Cleanup(func() { close(w.proceed) })
 	return w
 }
@@ -60,8 +61,8 @@ func rules(withoutReceipt string) policy.Policy {
 	return p
 }
 
-func (w *world) guard(key string, clock func() time.Time) *host.Guard {
-	guard, err := host.New(host.WithHostKey(fixture.Key(key)), host.WithClock(clock))
+func (w *world) guard(key string, clock func() time.Time, options ...host.Option) *host.Guard {
+	guard, err := host.New(append(options, host.WithHostKey(fixture.Key(key)), host.WithClock(clock))...)
 	w.ok(err)
 	w.Cleanup(func() { w.ok(guard.Close()) })
 	w.ok(guard.Configure(rules("")))
@@ -75,8 +76,10 @@ func (w *world) unguarded() a2asrv.RequestHandler {
 	return a2asrv.NewHandler(a2asrv.AgentExecutorFunc(w.execute), a2asrv.WithLogger(slog.New(slog.DiscardHandler)))
 }
 
-func (w *world) serve(transport a2a.TransportProtocol) {
-	handler := a2aguard.NewHandler(w.callee, "b", w.unguarded())
+// serve starts a worker of the callee's, and dials it.
+func (w *world) serve(transport a2a.TransportProtocol, options ...host.Option) {
+	w.callee = w.guard("callee", func() time.Time { return fixture.Now.Add(time.Duration(w.ahead.Load())) }, options...)
+	handler := a2aguard.NewHandler(w.callee, "b", w.agent)
 	routes := a2asrv.NewJSONRPCHandler(handler)
 	if transport == a2a.TransportProtocolHTTPJSON {
 		routes = a2asrv.NewRESTHandler(handler)
@@ -130,6 +133,8 @@ func (w *world) execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.
 				say(fmt.Sprint(session.Output("blog")))
 			case "wait":
 				<-w.proceed
+			case "auth":
+				yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateAuthRequired, nil), nil)
 			case "ask":
 				state = a2a.TaskStateInputRequired
 			default:
@@ -143,6 +148,9 @@ func (w *world) execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.
 // RoundTrip is the path between the hosts.
 func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
 	w.requests.Add(1)
+	if request.Body == nil {
+		return w.server.Client().Transport.RoundTrip(request)
+	}
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		return nil, err
@@ -191,8 +199,12 @@ func (w *world) failure(session *host.Session, request *a2a.SendMessageRequest) 
 
 // stream returns each artifact's text with the caller's taint when it was shown.
 func (w *world) stream(session *host.Session, text string) (string, error) {
+	return artifacts(session, w.client.SendStreamingMessage(w.Context(), session, ask(text)))
+}
+
+func artifacts(session *host.Session, events iter.Seq2[a2a.Event, error]) (string, error) {
 	var shown []string
-	for event, err := range w.client.SendStreamingMessage(w.Context(), session, ask(text)) {
+	for event, err := range events {
 		if err != nil {
 			return strings.Join(shown, " "), err
 		}
