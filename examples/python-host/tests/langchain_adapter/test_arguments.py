@@ -108,7 +108,7 @@ def test_the_policy_may_not_name_an_argument_that_the_tool_lacks(guard):
         to: str
         copy_to: str = ""
 
-    with pytest.raises(Unguardable, match="send_email.*'cc'"):
+    with pytest.raises(Unguardable, match="'cc' of tool 'send_email'"):
         guarded(guard, agent("sales", tools=[mailer(Renamed)]))
 
 

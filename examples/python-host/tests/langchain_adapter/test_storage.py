@@ -112,7 +112,7 @@ def test_history_from_before_the_guard_is_not_public(guard, drive, options, resu
 
 
 @pytest.mark.parametrize(
-    "text", ["{", '{"version": 2}', '{"version": 1, "user": "ada"}']
+    "text", ["{", '{"version": 3}', '{"version": 1, "user": "ada"}']
 )
 def test_an_unreadable_record_is_a_denial(guard, drive, text):
     saver = InMemorySaver()

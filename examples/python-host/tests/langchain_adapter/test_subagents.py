@@ -190,13 +190,13 @@ def test_a_long_task_is_cut_in_the_record_only(guard, drive):
     def label():
         """Measures the task's label."""
         with current_session() as session:
-            return len(session.chain().chain[-1].task.encode())
+            return len(session.chain().chain[-1].task)
 
     analyst = agent(
         "analyst", ["wiki"], lambda m: f"{len(m[0].text)} {m[-1].text}", tools=[label]
     )
     sales = agent("sales", [("ask_analyst", {"task": task})], asks=[analyst])
-    assert results(drive.invoke(guarded(guard, sales))) == ["100000 1024"]
+    assert results(drive.invoke(guarded(guard, sales))) == ["100000 1000"]
 
 
 def test_data_above_the_roots_ceiling_ends_the_run(guard, drive):

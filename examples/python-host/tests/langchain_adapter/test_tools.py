@@ -170,7 +170,7 @@ def test_observe_only_logs_goes_ahead_and_stores_taint(make_guard, drive, caplog
         state = drive.invoke(guarded(guard, sales, saver, "blog"))
     assert results(state) == [f"Done: salary-{SECRET}", "headlines"]
     assert kit.stored_taint(saver) == "RESTRICTED"
-    for words in ["has no certificate", "unknown_agent", "'web_search'", "'blog'"]:
+    for words in ["has no certificate", "unknown_agent", "web_search", "blog"]:
         assert any(words in line and "NOT ENFORCED" in line for line in caplog.messages)
 
 

@@ -246,7 +246,8 @@ def test_a_node_named_model_is_not_an_agent(guard, drive):
 
 def test_a_revoked_subagent_denies_only_calls_to_it(make_project, drive):
     project = make_project()
-    (project / "revocations.yaml").write_text("- analyst\n")
+    revoked = "- {agent: analyst, through: 2000-01-01T00:00:00Z}"
+    (project / "revocations.yaml").write_text(revoked)
     sales = agent("sales", ["ask_analyst", "web_search"], asks=[agent("analyst")])
     with Guard.load(project) as guard:
         state = drive.invoke(guarded(guard, sales))

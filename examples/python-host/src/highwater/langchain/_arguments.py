@@ -25,8 +25,7 @@ class Parser:
         self._model = _model_of(tool)
         fields = self._model.model_fields.values() if self._model else ()
         self._generates = any(field.default_factory for field in fields)
-        # A tool that validates nothing leaves its defaults to the code or the server.
-        self._schema = None if self._model else schema_of(tool)
+        self._schema = schema_of(tool)
 
     def arguments(
         self, guard: Guard, call: ToolCall, runtime: ToolRuntime[Any, Any]
@@ -51,9 +50,10 @@ class Parser:
                 )
             if is_read or not (generated or key in injected):
                 kept[key] = value
-        text = to_json(kept)
-        if self._schema is not None:
-            text, problems = by_schema(name, text, self._schema)
+        if self._model:
+            text = to_json(kept, self._schema)
+        else:  # It validates nothing, and leaves its defaults to the code or the server.
+            text, problems = by_schema(name, to_json(kept), self._schema)
         refuse(guard, problems)
         return text
 
@@ -75,9 +75,9 @@ def schema_of(tool: BaseTool) -> Schema:
         return shown
     if not (model := _model_of(tool)):
         return {"properties": tool.args}
-    schema = shown.model_json_schema(by_alias=False)
-    listed = dict.fromkeys(model.model_fields, True) | schema.get("properties", {})
-    return {**schema, "properties": with_aliases(model, listed.items())}
+    schema = shown.model_json_schema()
+    every = with_aliases(model, dict.fromkeys(model.model_fields, True).items())
+    return {**schema, "properties": every | schema.get("properties", {})}
 
 
 def _model_of(tool: BaseTool) -> Any:
