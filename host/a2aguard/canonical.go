@@ -31,8 +31,8 @@ func openRequest(request *a2a.SendMessageRequest) (o opened[*a2a.SendMessageRequ
 	return o, err
 }
 
-// taskPayload is what the envelope of a request about one task covers. Like a
-// message's, it leaves out the tenant.
+// taskPayload is what the envelope of a request about one task covers. It leaves
+// out the tenant, and a cancellation's metadata, which the SDK does not send over HTTP+JSON.
 func taskPayload(request any) ([]byte, error) {
 	var name string
 	switch request.(type) {
@@ -51,6 +51,7 @@ func taskPayload(request any) ([]byte, error) {
 		return nil, errors.New("the request names no task")
 	}
 	delete(covered, "tenant")
+	delete(covered, "metadata")
 	return canonical(map[string]any{name: covered})
 }
 

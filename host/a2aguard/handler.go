@@ -70,6 +70,9 @@ func (h *handler) GetTask(ctx context.Context, request *a2a.GetTaskRequest) (*a2
 }
 
 func (h *handler) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest) (*a2a.Task, error) {
+	if request != nil {
+		request = &a2a.CancelTaskRequest{Tenant: request.Tenant, ID: request.ID} // no envelope covers its metadata
+	}
 	return answerTask(ctx, h, request, host.WriteHistory, h.next.CancelTask)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"highwater.example/highwater/host"
+	"highwater.example/highwater/host/sqlitestore"
 	"highwater.example/highwater/policy"
 )
 
@@ -180,4 +181,28 @@ func TestCallsInOneContextShareItsLabel(t *testing.T) {
 	request.Message.ContextID = running.ContextID
 	w.task(w.open("a", policy.Public), request)
 	w.is(first.Output("blog"), policy.WriteDown)
+}
+
+func TestAStoreKeepsWholeLabelsAcrossARestart(t *testing.T) {
+	store, err := sqlitestore.Open(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = store.Close() })
+	w := newWorld(t, a2a.TransportProtocolJSONRPC, host.WithStore(store))
+	open := func(label *policy.Label, scope ...string) *host.Session {
+		session, err := w.caller.Open(host.Conversation{Agent: "a", User: "user", ID: a2a.NewContextID(), Label: label, Scope: (*host.Scope)(&scope)})
+		w.ok(err)
+		return session
+	}
+	first := w.task(open(&policy.Label{Level: policy.Internal, Compartments: []string{"customer:42"}, Untrusted: true}, "customer:*"), ask("leak ask"))
+
+	w.serve(a2a.TransportProtocolJSONRPC, host.WithStore(store))
+	for _, request := range continuations(first.TaskInfo()) {
+		w.withheld(w.failure(open(nil, "customer:7"), request), policy.Scope)
+		session := open(nil, "customer:42")
+		w.equal(w.task(session, request).ContextID, first.ContextID)
+		label := session.Label()
+		w.equal(label.Level == policy.Restricted && label.Untrusted && strings.Join(label.Compartments, " ") == "customer:42", true)
+	}
 }

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
+import grpc
 import httpx
 import pytest
 from a2a.client import ClientConfig
@@ -28,12 +29,14 @@ class World:
         self.keys = KEYS
         self.ahead = 0
         self.caller = make_guard(host_key=KEYS["caller"])
-        self.callee = make_guard(
-            host_key=KEYS["callee"], clock=lambda: time.time() + self.ahead
-        )
+        self._make_guard = make_guard
         self.agent, self.network, self.store = Agent(), Network(), InMemoryTaskStore()
 
-    async def serve(self):
+    async def serve(self, **options):
+        """Starts a worker of the callee's, on the same task store, and dials it."""
+        self.callee = self._make_guard(
+            host_key=KEYS["callee"], clock=lambda: time.time() + self.ahead, **options
+        )
         self.url = await self.stack.enter_async_context(
             serving(self._handler, self.transport)
         )
@@ -54,16 +57,19 @@ class World:
         return ClientConfig(
             streaming=self.streaming,
             httpx_client=http,
+            grpc_channel_factory=grpc.aio.insecure_channel,
             supported_protocol_bindings=[self.transport],
             **options,
         )
 
     def dial(self, agent, **options):
-        return GuardedClient(agent, self.card, self.config(**options))
+        client = GuardedClient(agent, self.card, self.config(**options))
+        self.stack.push_async_callback(client.close)
+        return client
 
-    def open(self, agent="a", taint=None):
+    def open(self, agent="a", taint=None, **options):
         name = str(uuid.uuid4())
-        return self.caller.open(agent, user="user", conversation=name, taint=taint)
+        return self.caller.open(agent, user="user", conversation=name, taint=taint, **options)
 
 
 @pytest.fixture

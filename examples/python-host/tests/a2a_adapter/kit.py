@@ -6,11 +6,13 @@ import socket
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import grpc
 import httpx
 import pytest
 import uvicorn
 from a2a.helpers import new_task, new_text_message, new_text_part
 from a2a.server.agent_execution import AgentExecutor
+from a2a.server.request_handlers import GrpcHandler
 from a2a.server.routes import (
     create_agent_card_routes,
     create_jsonrpc_routes,
@@ -26,6 +28,7 @@ from a2a.types import (
     SendMessageRequest,
     TaskState,
 )
+from a2a.types.a2a_pb2_grpc import add_A2AServiceServicer_to_server
 from a2a.utils.errors import InvalidParamsError
 from highwater import Denied
 from highwater.a2a import extension, session_of
@@ -34,7 +37,8 @@ from starlette.applications import Starlette
 SECRET = "salary-9000"
 GO_PACKAGE = Path(__file__).parents[4] / "host" / "a2aguard"
 VECTORS = json.loads((GO_PACKAGE / "testdata" / "digests.json").read_text())
-ON_EACH_TRANSPORT = pytest.mark.parametrize("transport", ["JSONRPC", "HTTP+JSON"])
+OVER_HTTP = pytest.mark.parametrize("transport", ["JSONRPC", "HTTP+JSON"])
+ON_EACH_TRANSPORT = pytest.mark.parametrize("transport", ["JSONRPC", "HTTP+JSON", "GRPC"])
 STREAMED_OR_NOT = pytest.mark.parametrize("streaming", [True, False])
 
 
@@ -54,10 +58,12 @@ class Agent(AgentExecutor):
             raise InvalidParamsError(SECRET, data={"uncovered": "detail"})
         if words[0] == "crash":
             session.tool("payroll")
-            raise RuntimeError(f"{SECRET} \ud800")
+            raise RuntimeError(f"{SECRET} \ud800" + "é" * 10_000)
         if words[0] == "reply":
             await event_queue.enqueue_event(new_text_message("hello"))
             return
+        if words[0] == "recall":
+            await event_queue.enqueue_event(context.current_task)
         if not context.current_task:
             ids, state = (
                 (context.task_id, context.context_id),
@@ -75,6 +81,8 @@ class Agent(AgentExecutor):
                 return
             if word == "wait":
                 await self.proceed.wait()
+            elif word == "auth":
+                await task.requires_auth()
             elif word == "echo":
                 await task.add_artifact(list(context.message.parts))
             else:
@@ -82,7 +90,7 @@ class Agent(AgentExecutor):
         await task.complete()
 
     async def cancel(self, context, event_queue):
-        raise AssertionError("no cancellation may reach the agent")
+        self.cancelled_at = session_of(context).taint
 
 
 def act(session, word):
@@ -122,6 +130,17 @@ def card_at(url, transport):
 @asynccontextmanager
 async def serving(make_handler, transport):
     """Yields the URL of a server for make_handler(card)."""
+    if transport == "GRPC":
+        rpc = grpc.aio.server()
+        url = f"127.0.0.1:{rpc.add_insecure_port('127.0.0.1:0')}"
+        handler = make_handler(card_at(url, transport))
+        add_A2AServiceServicer_to_server(GrpcHandler(handler), rpc)
+        await rpc.start()
+        try:
+            yield url
+        finally:
+            await rpc.stop(None)
+        return
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         card = card_at(url, transport)

@@ -1,16 +1,31 @@
 import hashlib
 
 import pytest
-from a2a.types import SendMessageRequest, StreamResponse
+from a2a.types import (
+    CancelTaskRequest,
+    GetTaskRequest,
+    SendMessageRequest,
+    StreamResponse,
+    SubscribeToTaskRequest,
+)
 from a2a.utils.errors import A2A_REASON_TO_ERROR
 from google.protobuf.json_format import ParseDict
-from highwater.a2a._canonical import open_event, open_request
+from highwater.a2a._canonical import open_event, open_request, request_payload
 from highwater.a2a._failure import error_payload
 
 from .kit import VECTORS
 
+ABOUT_A_TASK = {
+    "getTask": GetTaskRequest,
+    "cancelTask": CancelTaskRequest,
+    "subscribeToTask": SubscribeToTaskRequest,
+}
+
 
 def payload_of(form):
+    [(name, value)] = form.items()
+    if name in ABOUT_A_TASK:
+        return request_payload(ParseDict(value, ABOUT_A_TASK[name]()))
     if "request" in form:
         return open_request(ParseDict(form["request"], SendMessageRequest())).payload
     if error := form.get("error"):

@@ -1,15 +1,22 @@
+import httpx
 import pytest
-from a2a.client import A2AClientError
+from a2a.client import (
+    A2AClientError,
+    A2AClientTimeoutError,
+    ClientCallContext,
+    ClientConfig,
+)
 from a2a.utils.errors import (
     InternalError,
     InvalidAgentResponseError,
     InvalidParamsError,
 )
 from highwater import Denied, Unguardable
-from highwater.a2a import extension
+from highwater.a2a import GuardedClient, extension
 
 from .kit import (
     ON_EACH_TRANSPORT,
+    OVER_HTTP,
     SECRET,
     STREAMED_OR_NOT,
     artifacts,
@@ -63,7 +70,7 @@ async def test_errors_carry_taint_and_nothing_uncovered(world):
         assert caught.value.data is None and caught.value.__context__ is None
 
 
-@ON_EACH_TRANSPORT
+@OVER_HTTP
 @STREAMED_OR_NOT
 async def test_a_result_above_the_callers_ceiling_never_leaves(world):
     bodies = []
@@ -153,3 +160,32 @@ async def test_the_policy_can_count_an_answer_at_the_callees_ceiling(world, poli
     world.network.edit_response = reorder(0)
     with pytest.raises(A2AClientError, match="stopped before its last part"):
         await texts(world.client, world.open(), ask("hi"))
+
+
+@ON_EACH_TRANSPORT
+async def test_a_refusal_keeps_its_receipt(world):
+    assert await withheld(world.client, world.open("intern"), ask("leak")) == "ceiling"
+
+
+async def test_the_default_client_waits_for_an_answer(world, monkeypatch):
+    timeouts, send = [], httpx.AsyncClient.send
+
+    def spy(client, request, **options):
+        timeouts.append(request.extensions["timeout"]["read"])
+        return send(client, request, **options)
+
+    monkeypatch.setattr(httpx.AsyncClient, "send", spy)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    for streaming in True, False:
+        config = ClientConfig(streaming=streaming)
+        async with GuardedClient("c", world.card, config) as client:
+            assert await texts(client, world.open(), ask("hi")) == [("hi", "PUBLIC")]
+    assert timeouts == [None, None]
+
+
+@ON_EACH_TRANSPORT
+async def test_a_timeout_is_reported_as_one(world):
+    context = ClientCallContext(timeout=0.05)
+    with pytest.raises(A2AClientTimeoutError):
+        await anext(world.client.send_message(world.open(), ask("wait"), context=context))
+    world.agent.proceed.set()

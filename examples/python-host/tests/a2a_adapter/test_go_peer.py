@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from .kit import (
     GO_PACKAGE,
-    ON_EACH_TRANSPORT,
+    OVER_HTTP,
     SECRET,
     VECTORS,
     artifacts,
@@ -48,7 +48,7 @@ async def relay(world, program, make_project):
     await process.wait()
 
 
-@ON_EACH_TRANSPORT
+@OVER_HTTP
 @pytest.mark.usefixtures("relay")
 async def test_both_sdks_agree(world):
     for world.streaming in (True, False):

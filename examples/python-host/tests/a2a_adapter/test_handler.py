@@ -1,6 +1,3 @@
-import asyncio
-from contextlib import aclosing
-
 import pytest
 from a2a import types
 from a2a.client import ClientFactory
@@ -12,10 +9,10 @@ from a2a.utils.errors import (
     PushNotificationNotSupportedError,
     UnsupportedOperationError,
 )
-from highwater import Denied, Level, Unguardable
-from highwater.a2a import GuardedHandler, _threads, extension, session_of
+from highwater import Label, Unguardable
+from highwater.a2a import GuardedHandler, extension, session_of
 
-from .kit import ON_EACH_TRANSPORT, STREAMED_OR_NOT, ask, replace, texts, withheld
+from .kit import ON_EACH_TRANSPORT, OVER_HTTP, STREAMED_OR_NOT, ask, replace, texts, withheld
 
 
 async def run(world, request, session=None):
@@ -33,7 +30,7 @@ def continuations(task):
     ]
 
 
-@ON_EACH_TRANSPORT
+@OVER_HTTP
 @STREAMED_OR_NOT
 async def test_bad_envelopes_are_refused_before_the_agent_runs(world):
     async def code(client=world.client):
@@ -65,21 +62,20 @@ async def test_a_replay_is_refused(world):
 
 
 @ON_EACH_TRANSPORT
-async def test_stored_tasks_cannot_be_fetched(world):
+async def test_no_task_leaves_without_an_envelope_and_a_receipt(world):
     task = (await run(world, ask("payroll ask"))).id
     world.streaming = True
     plain = ClientFactory(world.config()).create(world.card)
-    with pytest.raises(ExtensionSupportRequiredError, match="envelope_missing"):
-        await anext(plain.send_message(ask("hi")))
     for call in [
+        anext(plain.send_message(ask("hi"))),
         plain.get_task(types.GetTaskRequest(id=task)),
-        plain.list_tasks(types.ListTasksRequest()),
         plain.cancel_task(types.CancelTaskRequest(id=task)),
         anext(plain.subscribe(types.SubscribeToTaskRequest(id=task))),
-        texts(world.dial("c", polling=True), world.open(), ask("hi")),
     ]:
-        with pytest.raises(UnsupportedOperationError, match="highwater"):
+        with pytest.raises(ExtensionSupportRequiredError, match="envelope_missing"):
             await call
+    with pytest.raises(UnsupportedOperationError, match="highwater"):
+        await plain.list_tasks(types.ListTasksRequest())
     push = types.TaskPushNotificationConfig(task_id=task, id="p", url=world.url)
     for call in [
         plain.create_task_push_notification_config(push),
@@ -120,43 +116,26 @@ async def test_history_of_unknown_taint_is_refused(world):
     mixed = ask("hi", context_id=low.context_id, reference_task_ids=[high.id])
     with pytest.raises(InvalidParamsError, match="taint is known"):
         await run(world, mixed)
-    await world.serve()  # A restart that keeps the task store.
+    await world.serve()  # A restart that keeps the tasks, and has no store for labels.
     for request in continuations(high):
         with pytest.raises(InvalidParamsError, match="taint is known"):
             await run(world, request)
     assert len(world.agent.seen) == 2
 
 
-async def test_the_oldest_contexts_are_forgotten_and_refused(world, monkeypatch):
-    monkeypatch.setattr(_threads, "_REMEMBERED", 2)
-    first, second = await run(world, ask("payroll")), await run(world, ask("hi"))
-    with pytest.raises(InvalidParamsError, match="taint is known"):
-        await run(world, ask("hi", context_id=first.context_id))
-    assert await run(world, ask("hi", context_id=second.context_id))
-
-
-@pytest.mark.parametrize("streaming", [True])
-async def test_a_running_or_abandoned_call_keeps_others_out_of_its_context(world):
-    async def refused():
-        for request in continuations(task):
-            with pytest.raises(UnsupportedOperationError, match="another call"):
-                await run(world, request)
-
-    responses = world.client.send_message(world.open(), ask("wait payroll"))
-    async with aclosing(responses):
-        task = (await anext(responses)).task
-        await refused()
-    with pytest.raises(Denied, match="unknown_session"):
-        async with asyncio.timeout(60):
-            while world.agent.session.taint:  # Until the server sees the caller go.
-                await asyncio.sleep(0.01)
-    await refused()
-
-
-def test_a_context_that_rose_since_it_was_looked_up_is_not_claimed():
-    risen = _threads.Thread(taint=Level.RESTRICTED)
-    with pytest.raises(UnsupportedOperationError):
-        _threads.Threads().claim(risen, Level.PUBLIC)
+async def test_a_store_keeps_whole_labels_across_a_restart(world, tmp_path):
+    await world.serve(state_dir=tmp_path)
+    label = Label("INTERNAL", ["customer:42"], untrusted=True)
+    sender = world.open(label=label, scope=["customer:*"])
+    first = await run(world, ask("leak ask"), sender)
+    world.callee.close()
+    await world.serve(state_dir=tmp_path)
+    for request in continuations(first):
+        stranger = world.open(scope=["customer:7"])
+        assert await withheld(world.client, stranger, request) == "scope"
+        session = world.open(scope=["customer:42"])
+        assert (await run(world, request, session)).context_id == first.context_id
+        assert session.label == Label("RESTRICTED", ["customer:42"], untrusted=True)
 
 
 async def test_what_cannot_be_guarded_is_named(world, guard):

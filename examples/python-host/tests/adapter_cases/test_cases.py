@@ -41,12 +41,12 @@ def patched(value, patch):
 
 @pytest.fixture
 def worker(tmp_path, owner_key, certificates):
-    """worker(case, run, folder) writes a project and loads it."""
+    """Writes a project and loads it. `built_in` lists the tools that a framework adds."""
 
-    def worker(case, run, folder):
+    def worker(case, run, folder, built_in):
         (folder / "agents").mkdir(parents=True)
         policy = {**PROJECT["policy"], "owners": {"owner": [public_key(owner_key)]}}
-        for patch in case.get("policy", {}), run.get("policy", {}):
+        for patch in built_in, case.get("policy", {}), run.get("policy", {}):
             policy = patched(policy, patch)
         (folder / "policy.json").write_text(json.dumps(policy))
         revoked = [
@@ -94,7 +94,7 @@ async def test_case(driver, case, worker, tmp_path):
         folder, expect = tmp_path / str(number), dict(run["expect"])
         with ExitStack() as stack:
             if run.get("guarded", True):
-                stage.guard = stack.enter_context(worker(case, run, folder))
+                stage.guard = stack.enter_context(worker(case, run, folder, getattr(driver, "POLICY", {})))
             before = records(folder)
             code = await end_of(driver, stage)
             logged = records(folder) - before

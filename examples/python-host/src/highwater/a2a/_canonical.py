@@ -42,6 +42,8 @@ def open_request(request: SendMessageRequest) -> Opened:
 def request_payload(request: SendMessageRequest | TaskRequest) -> bytes:
     covered = MessageToDict(request)
     covered.pop("tenant", None)  # Transports fill it in later.
+    if isinstance(request, CancelTaskRequest):
+        covered.pop("metadata", None)  # The Go SDK does not send it over HTTP+JSON.
     return canonical({_NAMES[type(request)]: covered})
 
 

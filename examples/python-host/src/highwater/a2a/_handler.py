@@ -103,6 +103,7 @@ class GuardedHandler(RequestHandler):
     async def on_cancel_task(
         self, params: CancelTaskRequest, context: ServerCallContext
     ) -> Task:
+        params.ClearField("metadata")  # No envelope covers it.
         async with self._asked(params, context) as call:
             return await _sealed(call, await self._next.on_cancel_task(params, context))
 

@@ -87,6 +87,7 @@ class ToolUse:
     async def perform(self, handler: Handler) -> Result:
         """Runs the call as other middleware left it, and completes the agents in it."""
         scope, step = self._scope, self._scope.steps[self._graph]
+        self._run.stop.check()
         try:
             async with AsyncExitStack() as stack:
                 returns = None
@@ -98,6 +99,7 @@ class ToolUse:
                     await stack.enter_async_context(labelling(step.session, None))
                 return await self._start(step, handler, deferred=returns is not None)
         except (Denied, Unguardable) as error:
+            self._run.stop.check()
             if self._ignores_limit(error):
                 scope.stop.set(error)
                 raise

@@ -99,11 +99,11 @@ class GuardedGraph(Runnable[Any, Any]):
     def stream(
         self, input: Any, config: _Config = None, **kwargs: Any
     ) -> Iterator[Any]:
-        with blocking_with(self._running(input, config)) as (scope, given):
+        with blocking_with(self._running(input, config)) as (run, given):
             chunks = self._graph.stream(*given, **kwargs)
             with closing(cast(Generator[Any], chunks)):
                 for index, chunk in enumerate(chunks):
-                    blocking(_release_chunk(scope, index))
+                    blocking(_release_chunk(run, index))
                     yield chunk
 
     def astream(
@@ -180,20 +180,20 @@ class GuardedGraph(Runnable[Any, Any]):
         kwargs: Mapping[str, Any],
     ) -> AsyncIterator[Any]:
         async with (
-            self._running(input, config) as (scope, given),
+            self._running(input, config) as (run, given),
             aclosing(cast(AsyncGenerator[Any], start(*given, **kwargs))) as chunks,
         ):
             index = 0
             async for chunk in chunks:
-                await _release_chunk(scope, index)
+                await _release_chunk(run, index)
                 index += 1
                 yield chunk
 
     @asynccontextmanager
     async def _running(
         self, input: Any, config: _Config
-    ) -> AsyncIterator[tuple[Scope, tuple[Any, RunnableConfig]]]:
-        """Gives the run's scope, and the input and config for the graph itself."""
+    ) -> AsyncIterator[tuple[Run, tuple[Any, RunnableConfig]]]:
+        """Gives the run, and the input and config for the graph itself."""
         input, approvals = take_approvals(input)
         async with self._open(config, approvals) as run:
             run.conversation.count_start()
@@ -201,7 +201,7 @@ class GuardedGraph(Runnable[Any, Any]):
             async with run.releasing_errors():
                 try:
                     async with Scope(run, run.root) as scope:
-                        yield scope, (input, _inside(config, scope))
+                        yield run, (input, _inside(config, scope))
                 finally:
                     await run.pull()
                     await run.push()
@@ -268,11 +268,11 @@ class GuardedGraph(Runnable[Any, Any]):
         return Conversation(self._app.guard, self._agent, user, thread)
 
 
-async def _release_chunk(scope: Scope, index: int) -> None:
-    scope.stop.check()
+async def _release_chunk(run: Run, index: int) -> None:
+    run.stop.check()
     if index < 2:  # The first event comes before the checkpoint is loaded.
-        await scope.run.pull()
-    await scope.run.release(stream=True)
+        await run.pull()
+    await run.release(stream=True)
 
 
 def _inside(config: _Config, scope: Scope) -> RunnableConfig:

@@ -101,7 +101,7 @@ class HighwaterOuter(Middleware):
         await scope.run.push()
         with scope.run.tripwire.cleared(config):
             response: _Response = await call(handler, request)
-        scope.stop.check()
+        scope.run.stop.check()
         return response
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
@@ -123,7 +123,7 @@ class HighwaterInner(Middleware):
         return blocking(self.awrap_model_call(request, handler))
 
     async def awrap_model_call(self, request: _Request, handler: _Model) -> _Response:
-        agent, stop = self.agent.id, self.agent.scope(get_config()).stop
+        agent, stop = self.agent.id, self.agent.scope(get_config()).run.stop
         stop.check()
         stop.refuse(
             hosted_tools(agent, request.model, request.tools, request.model_settings)

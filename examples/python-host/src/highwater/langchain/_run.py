@@ -11,6 +11,7 @@ from .. import Denied, Label, Session
 from .._adapter import stored
 from .._adapter.app import App
 from .._adapter.asking import ask
+from .._adapter.refusal import Stop
 from .._adapter.roots import Conversation
 from .._adapter.run import Options
 from .._adapter.stored import Stored
@@ -37,6 +38,8 @@ class Run:
         self.options = options
         self.conversation = conversation
         self.root = root
+        # The refusal that ends the whole run, even if other code catches it.
+        self.stop = Stop(app.guard)
         self.tripwire = Tripwire(app.guard)
         self.providers = Providers(providers)
         self.routes = {k: dict(v) for k, v in rows[-1].routes.items()} if rows else {}

@@ -61,7 +61,7 @@ class Scope:
         self.pulled: set[str] = set()
         # The tool calls whose middleware has had a session, or the tool's own result.
         self.informed: set[str] = set()
-        self.stop = Stop(run.guard)
+        self.stop = Stop(run.guard) if name else run.stop
         self.nesting = Nesting()
         self.lock = Mutex()
         self._name = name
@@ -115,6 +115,7 @@ class Scope:
     @contextmanager
     def failing(self) -> Iterator[None]:
         """Makes a refusal in the block last, whatever retries it or stands in for it."""
+        self.run.stop.check()
         self.stop.check()
         try:
             yield
