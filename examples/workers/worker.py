@@ -70,7 +70,9 @@ async def app(
 
 def main(project: str, url: str, logs: str) -> None:
     with (
-        Guard.load(project, store=url, audit_parent=logs, watch=True, telemetry=True) as guard,
+        Guard.load(
+            project, store=url, audit_parent=logs, watch=True, telemetry=True
+        ) as guard,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         print(listener.getsockname()[1], flush=True)

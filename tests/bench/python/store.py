@@ -40,7 +40,12 @@ def counting(execute: Callable[..., Any]) -> Callable[..., Any]:
 
 def make_guard(url: str) -> Guard:
     key, guard = Ed25519PrivateKey.generate(), Guard(store=url)
-    crm = {"integration": "crm", "action": "read", "accepts": "INTERNAL", "returns": "INTERNAL"}
+    crm = {
+        "integration": "crm",
+        "action": "read",
+        "accepts": "INTERNAL",
+        "returns": "INTERNAL",
+    }
     guard.configure(
         {
             "owners": {"it": [public_key(key)]},
@@ -54,8 +59,16 @@ def make_guard(url: str) -> Guard:
         "created_at": "2000-01-01",
         "expires_at": "9000-01-01",
         "owner": {"type": "team", "id": "it"},
-        "capabilities": {"integrations": ["crm"], "actions": ["read"], "max_classification": "INTERNAL"},
-        "delegation": {"can_invoke_agents": False, "can_be_invoked_by": [], "max_delegation_depth": 1},
+        "capabilities": {
+            "integrations": ["crm"],
+            "actions": ["read"],
+            "max_classification": "INTERNAL",
+        },
+        "delegation": {
+            "can_invoke_agents": False,
+            "can_be_invoked_by": [],
+            "max_delegation_depth": 1,
+        },
     }
     guard.register(sign_certificate(certificate, key))
     return guard
@@ -75,12 +88,20 @@ async def as_tasks(work: list[list[Callable[[], Awaitable[object]]]]) -> None:
 
 
 def measure(url: str, callers: int, seconds: float, stack: ExitStack) -> None:
-    guard, runner = stack.enter_context(make_guard(url)), stack.enter_context(asyncio.Runner())
-    bare = [stack.enter_context(psycopg.connect(url, autocommit=True)) for _ in range(callers)]
+    guard, runner = (
+        stack.enter_context(make_guard(url)),
+        stack.enter_context(asyncio.Runner()),
+    )
+    bare = [
+        stack.enter_context(psycopg.connect(url, autocommit=True))
+        for _ in range(callers)
+    ]
     bare[0].execute("CREATE TABLE bare (id text PRIMARY KEY, label text NOT NULL)")
 
     def roots() -> list[Session]:
-        return [guard.open("sales", user="u", conversation=next(ids)) for _ in range(STEPS)]
+        return [
+            guard.open("sales", user="u", conversation=next(ids)) for _ in range(STEPS)
+        ]
 
     def upserts(caller: int) -> Steps:
         row = [next(ids), '{"level":"INTERNAL"}']
@@ -88,10 +109,18 @@ def measure(url: str, callers: int, seconds: float, stack: ExitStack) -> None:
 
     lanes: dict[str, Callable[[int], Steps]] = {
         "bare upsert": upserts,
-        "a decision that changes no label": lambda _: [partial(r.output, "chat") for r in roots()],
-        "a decision that raises the label": lambda _: [partial(r.tool, "crm") for r in roots()],
-        "changes no label, awaited": lambda _: [partial(r.aio.output, "chat") for r in roots()],
-        "raises the label, awaited": lambda _: [partial(r.aio.tool, "crm") for r in roots()],
+        "a decision that changes no label": lambda _: [
+            partial(r.output, "chat") for r in roots()
+        ],
+        "a decision that raises the label": lambda _: [
+            partial(r.tool, "crm") for r in roots()
+        ],
+        "changes no label, awaited": lambda _: [
+            partial(r.aio.output, "chat") for r in roots()
+        ],
+        "raises the label, awaited": lambda _: [
+            partial(r.aio.tool, "crm") for r in roots()
+        ],
     }
     spent: dict[str, float] = dict.fromkeys(lanes, 0.0)
     made: Counter[str] = Counter()
@@ -110,7 +139,9 @@ def measure(url: str, callers: int, seconds: float, stack: ExitStack) -> None:
     steps = rounds * callers * STEPS
     for name in lanes:
         rate, ratio = steps / spent[name], spent["bare upsert"] / spent[name]
-        print(f"| {name} | {callers} | {made[name] / steps:g} | {rate:.0f} | {ratio:.2f}× |")
+        print(
+            f"| {name} | {callers} | {made[name] / steps:g} | {rate:.0f} | {ratio:.2f}× |"
+        )
 
 
 psycopg.Connection.execute = counting(psycopg.Connection.execute)

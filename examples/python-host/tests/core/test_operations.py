@@ -55,9 +55,13 @@ def test_each_is_sent_understood_and_logged_as_sent(
         for field in {*(about["required"] or ()), *(about["optional"] or ()), "op"}
         if field == "op" or field not in common
     }
-    sent = {(r["op"], field) for r, _ in exchanges for field in r if r[field] is not None}
+    sent = {
+        (r["op"], field) for r, _ in exchanges for field in r if r[field] is not None
+    }
     assert {field for _, field in sent} >= common
-    assert {pair for pair in sent if pair[1] not in common - {"op"}} == wanted - NOT_SENT
+    assert {
+        pair for pair in sent if pair[1] not in common - {"op"}
+    } == wanted - NOT_SENT
     assert not [response for _, response in exchanges if "field" in response]
 
     logged = [r for r in records(tmp_path / "log") if r["type"] == "decision"]
@@ -65,21 +69,35 @@ def test_each_is_sent_understood_and_logged_as_sent(
     for record, (request, response) in zip(logged, expected, strict=True):
         assert record["response"]["code"] == response["code"]
         if "replay" not in record:
-            replaced = {"audit", "explain", *response.get("audit", {}).get("request", ())}
-            assert {k: request[k] for k in request.keys() - replaced}.items() <= record["request"].items()
+            replaced = {
+                "audit",
+                "explain",
+                *response.get("audit", {}).get("request", ()),
+            }
+            assert {k: request[k] for k in request.keys() - replaced}.items() <= record[
+                "request"
+            ].items()
 
 
 def use_everything(guard):
     label = Label("PUBLIC", ["customer:1"])
     given = {"taint": "PUBLIC", "label": label, "older_taint": "PUBLIC"}
     approved = Approval("sam", f"{'a' * 64}.{'b' * 32}")
-    root = start(guard, task="t", stored_user="dana", scope=["*"], unlabelled="PUBLIC", **given)
+    root = start(
+        guard, task="t", stored_user="dana", scope=["*"], unlabelled="PUBLIC", **given
+    )
     root.vouch(["kim@home.example"], "INTERNAL", ["customer:*"])
     root.tool("wiki", ["a"], arguments={}, call_id="1", defer=True, approved=approved)
     with denied("bad_request"):
         root.tool("wiki", arguments={"q": object()})
     root.calls([ToolCall("wiki")])
-    root.output("chat", ["a"], message="m", call_id="2", approved=approved._replace(ticket=approved.ticket[1:]))
+    root.output(
+        "chat",
+        ["a"],
+        message="m",
+        call_id="2",
+        approved=approved._replace(ticket=approved.ticket[1:]),
+    )
     root.observe("PUBLIC")
     root.observe(label, withhold=True)
     callee = root.invoke("analyst", "t", tools=["wiki"], choices=["yes"], **given)
@@ -119,7 +137,9 @@ def test_arguments_are_pythons_own_values(make_guard, policy, amount, code):
     small = {"when": {"amount": {"at_most": 20}}, "needs_trust": False}
     policy["tools"]["wiki"] |= {"needs_trust": True, "cases": [small]}
     sales = start(make_guard(), label=Label("PUBLIC", untrusted=True))
-    arguments = MappingProxyType({"amount": amount, "on": datetime(2001, 1, 1, tzinfo=UTC)})
+    arguments = MappingProxyType(
+        {"amount": amount, "on": datetime(2001, 1, 1, tzinfo=UTC)}
+    )
     (verdict,) = sales.calls([ToolCall("wiki", arguments=arguments)])
     assert getattr(verdict, "code", None) == code
     if code:
@@ -129,7 +149,11 @@ def test_arguments_are_pythons_own_values(make_guard, policy, amount, code):
 
 def test_a_label_is_a_value_with_no_order():
     label = Label("INTERNAL", ["b", "a", "b"], untrusted=True)
-    assert {label, Label.from_json(label.to_json()), pickle.loads(pickle.dumps(label))} == {label}
+    assert {
+        label,
+        Label.from_json(label.to_json()),
+        pickle.loads(pickle.dumps(label)),
+    } == {label}
     assert label.compartments == ("a", "b")
     with pytest.raises(TypeError):
         max(label, label)

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import serialization as ser
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from highwater import Guard, public_key
 
-from .support import REPOSITORY, run, start
+from .support import REPOSITORY, run, start, until
 
 SOURCES = REPOSITORY / "tests" / "hosts" / "workers"
 NODE_HOST = REPOSITORY / "examples" / "node-host" / "dist" / "index.js"
@@ -59,7 +59,11 @@ class Worker:
 def programs(tmp_path_factory):
     binary = tmp_path_factory.mktemp("go") / "worker"
     run("go", "build", "-o", binary, SOURCES, cwd=REPOSITORY)
-    return [[binary], ["node", SOURCES / "worker.mjs"], [sys.executable, SOURCES / "worker.py"]]
+    return [
+        [binary],
+        ["node", SOURCES / "worker.mjs"],
+        [sys.executable, SOURCES / "worker.py"],
+    ]
 
 
 @pytest.fixture
@@ -73,14 +77,19 @@ def fleet(programs, postgres, make_project, policy, tmp_path):
     project = make_project({"sales": "RESTRICTED", "analyst": "RESTRICTED"})
     url, key = postgres.new_database(), tmp_path / "far.pem"
     key.touch(0o600)
-    key.write_bytes(far.private_bytes(ser.Encoding.PEM, ser.PrivateFormat.PKCS8, ser.NoEncryption()))
+    key.write_bytes(
+        far.private_bytes(ser.Encoding.PEM, ser.PrivateFormat.PKCS8, ser.NoEncryption())
+    )
     with contextlib.ExitStack() as stack:
         # They start together, so they race to make the tables and the row.
         workers = [Worker(*program, project, url, key) for program in programs]
         for worker in workers:
             stack.callback(worker.stop)
         assert [worker.hear()[0] for worker in workers] == ["ready"] * 3
-        yield stack.enter_context(Guard.load(project, store=url, host_key=near)), workers
+        yield (
+            stack.enter_context(Guard.load(project, store=url, host_key=near)),
+            workers,
+        )
 
 
 def test_no_acknowledged_rise_is_lost(fleet, postgres):
@@ -128,21 +137,33 @@ def test_replicas_accept_an_envelope_once(fleet, postgres):
     guard, workers = fleet
     caller = start(guard, conversation="caller")
 
-    def offer(envelope):
-        for worker in workers:
+    def offer(envelope, to):
+        for worker in to:
             worker.tell("accept", envelope)
-        return collections.Counter(worker.hear()[0] for worker in workers)
+        return collections.Counter(worker.hear()[0] for worker in to)
 
-    envelopes = [caller.send("analyst", b"").envelope for _ in range(20)]
-    for envelope in envelopes:
-        assert offer(envelope) == {"ok": 1, "envelope_replayed": 2}
-    late = caller.send("analyst", b"").envelope
+    def new_envelope():
+        return caller.send("analyst", b"").envelope
+
+    for _ in range(20):
+        assert offer(new_envelope(), workers) == {"ok": 1, "envelope_replayed": 2}
+
+    # Each is taken by one worker, so after the crash only the database can tell the others.
+    taken, late = [new_envelope() for _ in workers], new_envelope()
+    for envelope, worker in zip(taken, workers, strict=True):
+        assert offer(envelope, [worker]) == {"ok": 1}
     postgres.stop()
     postgres.start()
     for worker in workers:
+        until(lambda worker=worker: offer(new_envelope(), [worker]) == {"ok": 1})
+    for envelope in taken:
+        assert offer(envelope, workers) == {"envelope_replayed": 3}
+    assert offer(late, workers) == {"ok": 1, "envelope_replayed": 2}
+
+    for worker in workers:
         worker.restart()
-    assert offer(envelopes[-1]) == {"envelope_replayed": 3}
-    assert offer(late) == {"ok": 1, "envelope_replayed": 2}
+    assert offer(late, workers) == {"envelope_replayed": 3}
+    assert offer(new_envelope(), workers) == {"ok": 1, "envelope_replayed": 2}
 
 
 def test_the_example(postgres):
