@@ -2,7 +2,6 @@ package host
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"highwater.example/highwater/internal/statedir"
@@ -18,11 +17,18 @@ const (
 // makeRoom evicts the conversations that have been idle longest, but not the one that asks. It needs the lock.
 func (g *Guard) makeRoom(asking *tree) (made bool) {
 	g.adoptRestored()
-	trees := slices.SortedFunc(maps.Values(g.trees), func(a, b *tree) int {
-		return cmp.Or(cmp.Compare(a.request, b.request), cmp.Compare(a.root, b.root))
-	})
+	// Decisions wait for this sort, so it compares copies and follows no pointer.
+	type aged struct {
+		request, root uint64
+		tree          *tree
+	}
+	trees := make([]aged, 0, len(g.trees))
+	for _, t := range g.trees {
+		trees = append(trees, aged{t.request, t.root, t})
+	}
+	slices.SortFunc(trees, func(a, b aged) int { return cmp.Or(cmp.Compare(a.request, b.request), cmp.Compare(a.root, b.root)) })
 	for left := min(len(trees)/evictedShare+1, maxEvicted); left > 0 && len(trees) > 0; trees = trees[1:] {
-		if trees[0] != asking && g.evict(trees[0]) {
+		if t := trees[0].tree; t != asking && g.evict(t) {
 			made, left = true, left-1
 		}
 	}

@@ -28,7 +28,7 @@ var extraFields = func() map[string][]int {
 }()
 
 // Decode reads a response, keeping none of its bytes. It passes over unknown fields.
-func (*Codec) Decode(message []byte, r *Response) error {
+func (c *Codec) Decode(message []byte, r *Response) error {
 	*r = Response{Extra: &none}
 	in := Reader{Rest: message}
 	for n := in.MapAfter(in.Code()); n > 0 && in.Err == nil; n-- {
@@ -36,10 +36,14 @@ func (*Codec) Decode(message []byte, r *Response) error {
 		case "allow":
 			r.Allow = in.Bool()
 		case "code":
-			if word := in.Text(); string(word) == string(policy.OK) {
+			switch word := in.Text(); string(word) {
+			case string(policy.OK):
 				r.Code = policy.OK
-			} else {
-				r.Code = policy.Code(word)
+			case string(c.denied):
+				r.Code = c.denied
+			default:
+				c.denied = policy.Code(word)
+				r.Code = c.denied
 			}
 		case "reason":
 			r.Reason = string(in.Text())

@@ -28,7 +28,10 @@ func init() {
 }
 
 // Codec encodes requests and decodes responses, one at a time, reusing its buffers.
-type Codec struct{ out []byte }
+type Codec struct {
+	out    []byte
+	denied policy.Code // the last denial's code, which the next may share
+}
 
 // NewCodec returns a codec.
 func NewCodec() *Codec { return new(Codec) }
