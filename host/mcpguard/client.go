@@ -7,11 +7,12 @@ package mcpguard
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -31,13 +32,30 @@ type Options struct {
 	// Tools, if set, has the only names, less Prefix, that this server may be called by.
 	Tools []string
 	// Resources maps a URI, or a URI prefix that ends in "/", to a tool of the
-	// policy. No key may lie beneath another.
+	// policy. No key may lie beneath another. The key "*", alone, is any
+	// URI of a server that declares resources.
 	Resources map[string]string
-	// Prompts maps a prompt's name to a tool of the policy.
+	// Prompts maps a prompt's name to a tool of the policy. The key "*" is any
+	// other prompt, and a "*" in its tool stands for the prompt's name.
 	Prompts map[string]string
-	// AllowUnlisted has [Client.Connect] only warn of tools that the policy
-	// or Tools does not list. Calls to them are still denied.
+	// AllowUnlisted has [Client.Connect] only warn of tools that the policy or Tools
+	// does not list, or that lack an argument. Calls to them are still denied.
 	AllowUnlisted bool
+	// Approve, if set, is asked about each denial that a person may approve. It
+	// returns that person's approval, or nil to let the denial stand.
+	Approve func(context.Context, Pending) *host.Approval
+}
+
+const anyOther = "*"
+
+// Pending is a denied call that a person may approve. Show them all of it.
+type Pending struct {
+	// Tool is the policy's name for it.
+	Tool string
+	// Arguments is the JSON that the server would get.
+	Arguments json.RawMessage
+	// Denial has the reason, the ticket and the checks that an approval waives.
+	Denial *host.Denial
 }
 
 // Client is a guarded [mcp.Client]. Sending middleware added to it runs before
@@ -47,6 +65,9 @@ type Client struct {
 	guard    *host.Guard
 	options  Options
 	progress progress
+	schemas  sync.Map // a tool's name, to its shapes
+	// onlyTools says that no key of Options.Resources applies to the server.
+	onlyTools atomic.Bool
 }
 
 // NewClient is [mcp.NewClient] with the guard installed. Make one for each server.
@@ -79,50 +100,17 @@ func (*Server) Subscribe(context.Context, *mcp.SubscribeParams) error { return e
 
 // Connect is [mcp.Client.Connect], but fails and names them if the server has
 // tools, or the options map to tools, that the policy or the options do not list.
+// It fails too if the policy reads an argument that a tool lacks, or if a
+// connected server of another name offers one of the same tools of the policy.
 func (c *Client) Connect(ctx context.Context, transport mcp.Transport, options *mcp.ClientSessionOptions) (*Server, error) {
-	connection, err := c.Client.Connect(ctx, c.progress.watch(transport), options)
+	connection, err := c.Client.Connect(ctx, watched{transport, &c.progress}, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.checkListed(ctx, connection); err != nil {
+	if err := c.check(ctx, connection); err != nil {
 		return nil, errors.Join(err, connection.Close())
 	}
 	return &Server{connection, c}, nil
-}
-
-func (c *Client) checkListed(ctx context.Context, connection *mcp.ClientSession) error {
-	var unlisted []string
-	names := slices.AppendSeq(slices.Collect(maps.Values(c.options.Resources)), maps.Values(c.options.Prompts))
-	if capabilities := connection.InitializeResult().Capabilities; capabilities != nil && capabilities.Tools != nil {
-		for tool, err := range connection.Tools(ctx, nil) {
-			if err != nil {
-				return fmt.Errorf("highwater: listing the server's tools: %w", err)
-			}
-			if name := c.policyTool(tool.Name); name == unmappedTool {
-				unlisted = append(unlisted, tool.Name)
-			} else {
-				names = append(names, name)
-			}
-		}
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if _, err := c.guard.Recipients(name, nil); errors.Is(err, policy.UnknownTool) {
-			unlisted = append(unlisted, name)
-		} else if err != nil {
-			return err
-		}
-	}
-	if len(unlisted) == 0 {
-		return nil
-	}
-	slices.Sort(unlisted)
-	err := denial(policy.UnknownTool, fmt.Sprintf("the MCP tools %q are not listed; add them to the policy's tools, and to Options.Tools if that is set", unlisted))
-	if !c.options.AllowUnlisted && !c.guard.ObserveOnly() {
-		return err
-	}
-	slog.WarnContext(ctx, err.Error())
-	return nil
 }
 
 type sessionKey struct{}

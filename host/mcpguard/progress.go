@@ -6,13 +6,14 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
+	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"highwater.example/highwater/host"
 )
 
 const progressToken = "progressToken"
@@ -28,7 +29,7 @@ type progress struct {
 
 // listener is an allowed request in flight that asked for progress.
 type listener struct {
-	session *host.Session
+	request *request
 	token   any          // the caller's own
 	queued  atomic.Int64 // notifications read and not yet handled
 	handled chan struct{}
@@ -36,14 +37,14 @@ type listener struct {
 
 // follow gives a request a token of its own, as two conversations may choose
 // the same one. Its progress is passed on until stop returns.
-func (p *progress) follow(ctx context.Context, params mcp.Params) (stop func()) {
-	switch params.(type) {
+func (p *progress) follow(ctx context.Context, r *request) (stop func()) {
+	switch params := r.params; params.(type) {
 	case *mcp.CallToolParams, *mcp.ReadResourceParams, *mcp.GetPromptParams: // copies, so ours to change
 		if token := params.GetMeta()[progressToken]; token != nil {
 			meta, sent := maps.Clone(params.GetMeta()), rand.Text()
 			meta[progressToken] = sent
 			params.SetMeta(meta)
-			l := &listener{session: SessionFrom(ctx), token: token, handled: make(chan struct{}, 1)}
+			l := &listener{request: r, token: token, handled: make(chan struct{}, 1)}
 			p.listeners.Store(sent, l)
 			return func() {
 				l.drain(ctx)
@@ -88,29 +89,64 @@ func (p *progress) deliver(ctx context.Context, method string, req mcp.Request, 
 		default:
 		}
 	}()
+	if l.request.admitUnlabelled() != nil {
+		return nil, nil
+	}
 	params.ProgressToken = l.token
-	return next(WithSession(ctx, l.session), method, req)
+	return next(WithSession(ctx, l.request.session), method, req)
 }
 
-// watch counts progress as it is read. The SDK queues notifications but hands
-// over a result at once, so a result overtakes the progress sent before it. Only
-// the SDK's own wrapper can see a connection's messages and leave it working,
-// since an HTTP connection has methods that are not exported.
-func (p *progress) watch(transport mcp.Transport) mcp.Transport {
-	return &mcp.LoggingTransport{Transport: transport, Writer: p}
+// watched counts progress as it is read. The SDK queues notifications but hands
+// over a result at once, so a result overtakes the progress sent before it.
+type watched struct {
+	mcp.Transport
+	progress *progress
+}
+
+func (w watched) Connect(ctx context.Context) (mcp.Connection, error) {
+	connection, err := w.Transport.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// An HTTP connection has methods that only the SDK's own wrapper can pass on.
+	// That wrapper encodes every message again, so the others are spared it.
+	if kind := reflect.TypeOf(connection).String(); strings.HasPrefix(kind, "*mcp.") && kind != "*mcp.ioConn" {
+		return (&mcp.LoggingTransport{Transport: connected{connection}, Writer: w.progress}).Connect(ctx)
+	}
+	return watchedConnection{connection, w.progress}, nil
+}
+
+type connected struct{ connection mcp.Connection }
+
+func (c connected) Connect(context.Context) (mcp.Connection, error) { return c.connection, nil }
+
+type watchedConnection struct {
+	mcp.Connection
+	progress *progress
+}
+
+func (w watchedConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := w.Connection.Read(ctx)
+	w.progress.count(message)
+	return message, err
 }
 
 // Write takes one line of an [mcp.LoggingTransport].
 func (p *progress) Write(line []byte) (int, error) {
 	if bytes.HasPrefix(line, []byte(`read: {"jsonrpc":"2.0","method":"notifications/progress"`)) {
-		var message struct {
-			Params mcp.ProgressNotificationParams
-		}
-		if json.Unmarshal(line[len("read: "):], &message) == nil {
-			if l := p.listener(message.Params.ProgressToken); l != nil {
+		message, _ := jsonrpc.DecodeMessage(line[len("read: "):])
+		p.count(message)
+	}
+	return len(line), nil
+}
+
+func (p *progress) count(message jsonrpc.Message) {
+	if request, _ := message.(*jsonrpc.Request); request != nil && request.Method == "notifications/progress" {
+		var params mcp.ProgressNotificationParams
+		if json.Unmarshal(request.Params, &params) == nil {
+			if l := p.listener(params.ProgressToken); l != nil {
 				l.queued.Add(1)
 			}
 		}
 	}
-	return len(line), nil
 }

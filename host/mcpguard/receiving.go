@@ -1,7 +1,9 @@
 package mcpguard
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -10,8 +12,8 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-// callKey holds the host.ToolCall of the allowed request in flight.
-type callKey struct{}
+// requestKey holds the allowed *request in flight.
+type requestKey struct{}
 
 // receiving passes on what carries no data, and the progress and questions of an
 // allowed request. Nothing else that a server starts can be tied to a session.
@@ -26,8 +28,8 @@ func (c *Client) receiving(next mcp.MethodHandler) mcp.MethodHandler {
 			return c.progress.deliver(ctx, method, req, next)
 		case "elicitation/create", "sampling/createMessage":
 			// A question in a result has no id, and comes with its request's context.
-			if call, inFlight := ctx.Value(callKey{}).(host.ToolCall); inFlight && !req.GetID().IsValid() {
-				return answer(ctx, call, method, req, next)
+			if r, inFlight := ctx.Value(requestKey{}).(*request); inFlight && !req.GetID().IsValid() {
+				return r.answer(ctx, method, req, next)
 			}
 		}
 		if strings.HasPrefix(method, "notifications/") {
@@ -39,12 +41,18 @@ func (c *Client) receiving(next mcp.MethodHandler) mcp.MethodHandler {
 
 // answer judges the answer to a server's question as one more call of the tool
 // that asked, at the label that the session has once the answer is written.
-func answer(ctx context.Context, call host.ToolCall, method string, req mcp.Request, next mcp.MethodHandler) (mcp.Result, error) {
+func (r *request) answer(ctx context.Context, method string, req mcp.Request, next mcp.MethodHandler) (mcp.Result, error) {
+	if err := cmp.Or(r.admitUnlabelled(), r.admitResources(req.GetParams())); err != nil {
+		return nil, err
+	}
 	result, err := next(ctx, method, req)
 	if err != nil {
 		return nil, err
 	}
-	if err := SessionFrom(ctx).Tool(call.Tool, call.Recipients...); err != nil {
+	if _, err := r.session.Call(r.call()); err != nil {
+		if d, ok := errors.AsType[*host.Denial](err); ok {
+			d.Ticket, d.Waives = "", nil // a ticket shows the arguments, and not the answer
+		}
 		return nil, err
 	}
 	return result, nil

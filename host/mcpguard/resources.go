@@ -19,6 +19,9 @@ func resourceTool(resources map[string]string, uri string) string {
 			return tool
 		}
 	}
+	if tool, mapped := resources[anyOther]; mapped {
+		return tool
+	}
 	return unmappedResource
 }
 
@@ -46,7 +49,7 @@ func checkOverlap(resources map[string]string) error {
 	keys := slices.Sorted(maps.Keys(resources))
 	for _, outer := range keys {
 		for _, inner := range keys {
-			if inner != outer && strings.HasSuffix(outer, "/") && strings.HasPrefix(fold(inner), fold(outer)) {
+			if inner != outer && (outer == anyOther || strings.HasSuffix(outer, "/") && strings.HasPrefix(fold(inner), fold(outer))) {
 				return fmt.Errorf("highwater: Options.Resources: %q lies beneath %q; map prefixes that do not overlap", inner, outer)
 			}
 		}
