@@ -11,6 +11,7 @@ import (
 
 	"highwater.example/highwater/cmd/highwater/internal/auditcmd"
 	"highwater.example/highwater/cmd/highwater/internal/cli"
+	"highwater.example/highwater/cmd/highwater/internal/gateway"
 )
 
 func main() {
@@ -54,6 +55,8 @@ func (a *app) main(args []string) int {
 		return cli.Usage
 	case args[0] == "audit":
 		return auditcmd.Run(args[1:], a.stdout, a.stderr)
+	case args[0] == "gateway":
+		return gateway.Run(args[1:], a.stdin, a.stdout, a.stderr)
 	case args[0] == "--version":
 		return a.main([]string{"version"})
 	case args[0] == "help" && len(args) > 1:
@@ -81,6 +84,7 @@ func usage(w io.Writer) {
 	for _, c := range commands {
 		cli.Linef(w, "  %-12s %s", c.name, c.summary)
 	}
+	cli.Linef(w, "  %-12s %s", "gateway", "Guard any MCP client: serve the servers of an mcpServers file under one label.")
 	cli.Linef(w, "  %-12s %s", "audit", "Verify, replay, query and report on audit logs.")
 	cli.Linef(w, "")
 	cli.Linef(w, "highwater COMMAND --help lists a command's flags.")

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ import (
 // Server is one entry of the file.
 type Server struct {
 	Name string
-	// Stderr, if set, gets a command's standard error.
+	// Stderr, if set, gets a command's standard error, a line at a time and redacted.
 	Stderr io.Writer
 
 	command, dir string
@@ -61,7 +62,41 @@ func Read(path string) ([]*Server, error) {
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
 	}
+	// A command inherits the variables that hold the other servers' secrets.
+	var values []string
+	for _, s := range servers {
+		values = append(values, s.secrets...)
+	}
+	all := secrets(values)
+	for _, s := range servers {
+		s.secrets = all
+	}
 	return servers, nil
+}
+
+// Reaches reports whether one of the command's arguments names path, or a folder above it.
+func (s *Server) Reaches(path string) bool {
+	path, _ = filepath.Abs(path)
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		path = real
+	}
+	for _, arg := range s.args {
+		if _, value, isFlag := strings.Cut(arg, "="); isFlag && strings.HasPrefix(arg, "-") {
+			arg = value
+		}
+		if home, _ := os.UserHomeDir(); arg == "~" || strings.HasPrefix(arg, "~/") {
+			arg = home + arg[1:]
+		} else if arg != "" && !filepath.IsAbs(arg) {
+			arg = filepath.Join(s.dir, arg)
+		}
+		given, err := os.Stat(arg)
+		for above, last := path, ""; err == nil && above != last; above, last = filepath.Dir(above), above {
+			if info, err := os.Stat(above); err == nil && os.SameFile(given, info) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // entry reads one server's fields, and keeps the first fault.
@@ -88,7 +123,7 @@ func (e *entry) server(name string) *Server {
 	case s.url != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
 		e.fail("url: must begin with http:// or https:// and a host")
 	}
-	s.secrets = secrets(slices.Concat(e.expanded, s.args, []string{s.url}, slices.Collect(maps.Values(s.env)), slices.Collect(maps.Values(s.headers))))
+	s.secrets = slices.Concat(e.expanded, s.args, []string{s.url}, slices.Collect(maps.Values(s.env)), slices.Collect(maps.Values(s.headers)))
 	return s
 }
 

@@ -2,13 +2,7 @@
 
 package servers
 
-import (
-	"os"
-	"syscall"
-)
+import "os/exec"
 
-// Without process groups, a command's children end when their standard input does.
-
-func ownGroup() *syscall.SysProcAttr { return nil }
-
-func killGroup(*os.Process) {}
+// startGroup has no process groups here: a command's children end when their standard input does.
+func startGroup(*exec.Cmd) (end func(), err error) { return func() {}, nil }

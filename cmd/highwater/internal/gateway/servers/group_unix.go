@@ -3,9 +3,25 @@
 package servers
 
 import (
-	"os"
+	"os/exec"
 	"syscall"
 )
 
-// killGroup ends what a launcher such as npx has left behind.
-func killGroup(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGKILL) }
+// startGroup makes a process group for cmd. Its leader kills it all, with what a
+// launcher such as npx has started, once end is called or this process is gone.
+func startGroup(cmd *exec.Cmd) (end func(), err error) {
+	leader := exec.Command("/bin/sh", "-c", `trap "" HUP INT TERM; read -r line; kill -s KILL 0`)
+	leader.Env, leader.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := leader.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := leader.Start(); err != nil {
+		return nil, err
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: leader.Process.Pid}
+	return func() {
+		_ = lifeline.Close()
+		_ = leader.Wait()
+	}, nil
+}

@@ -1,10 +1,13 @@
 package servers
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"slices"
 	"strings"
+
+	"highwater.example/highwater/cmd/highwater/internal/cli"
 )
 
 // minSecret keeps values such as "1" and "true" from blanking out whole messages.
@@ -22,14 +25,44 @@ func secrets(values []string) []string {
 	return all
 }
 
-// Redact returns err's text, less the server's arguments, environment, URL and headers.
+// Redact returns err's text, less the arguments, environment, URL and headers of the file's servers.
 func (s *Server) Redact(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := err.Error()
+	return errors.New(s.redact(err.Error()))
+}
+
+func (s *Server) redact(text string) string {
 	for _, secret := range s.secrets {
 		text = strings.ReplaceAll(text, secret, "***")
 	}
-	return errors.New(text)
+	return text
+}
+
+// maxLine bounds a line of standard error. A longer one is dropped whole, since a cut could halve a secret.
+const maxLine = 64 << 10
+
+// stderr passes on a command's standard error.
+type stderr struct {
+	*Server
+	line []byte
+}
+
+func (e *stderr) Write(text []byte) (int, error) {
+	for piece := range bytes.Lines(text) {
+		if len(e.line) <= maxLine {
+			e.line = append(e.line, piece...)
+		}
+		if piece[len(piece)-1] != '\n' {
+			break
+		}
+		line := "(a line that is too long to show)"
+		if len(e.line) <= maxLine {
+			line = e.redact(strings.TrimRight(string(e.line), "\r\n"))
+		}
+		cli.Linef(e.Stderr, "[%s] %s", e.Name, line)
+		e.line = e.line[:0]
+	}
+	return len(text), nil
 }

@@ -23,7 +23,8 @@ const (
 	ChildMark = "HIGHWATER_GATEWAY_CHILD"
 )
 
-// Transport returns the means for one connection. Closing that ends the command and its children.
+// Transport returns the means for one connection. Closing that, or ending the
+// context that it was made with, ends the command and its children.
 func (s *Server) Transport() mcp.Transport {
 	client := &http.Client{Transport: headers(s.headers)}
 	switch {
@@ -54,23 +55,35 @@ type command struct{ *Server }
 
 func (c command) Connect(ctx context.Context) (mcp.Connection, error) {
 	cmd := exec.Command(c.command, c.args...)
-	cmd.Dir, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = c.dir, c.Stderr, ownGroup(), time.Second
+	cmd.Dir, cmd.WaitDelay = c.dir, time.Second
+	if c.Stderr != nil {
+		cmd.Stderr = &stderr{Server: c.Server}
+	}
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "HIGHWATER_") })
 	for name, value := range c.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	cmd.Env = append(cmd.Env, ChildMark+"=1")
+	endGroup, err := startGroup(cmd)
+	if err != nil {
+		return nil, fmt.Errorf("starting the shell that ends its command: %w", err)
+	}
 	connection, err := (&mcp.CommandTransport{Command: cmd, TerminateDuration: time.Second, MaxLineLength: MaxMessage}).Connect(ctx)
+	if err != nil {
+		endGroup()
+	}
 	switch {
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist):
 		return nil, errors.New(`its "command" or "cwd" was not found`)
 	case err != nil:
 		return nil, fmt.Errorf("starting its command: %w", errors.Unwrap(err))
 	}
-	return child{connection, sync.OnceValue(func() error {
-		defer killGroup(cmd.Process)
+	end := sync.OnceValue(func() error {
+		defer endGroup()
 		return connection.Close()
-	})}, nil
+	})
+	context.AfterFunc(ctx, func() { _ = end() }) // a session would first wait for a command that no longer reads
+	return child{connection, end}, nil
 }
 
 type child struct {

@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"highwater.example/highwater/cmd/highwater/internal/gateway/servers"
+)
+
+// templatesPin follows a server's prefix in the name of the pin on all its resource templates.
+const templatesPin = "resources/templates"
+
+// catalog is what one server offers, and what the client is shown of that.
+type catalog struct {
+	sync.RWMutex
+	offer     servers.Offer
+	entries   []entry
+	shown     map[string]entry // by the pin's name, as is withheld
+	withheld  map[string]error
+	templates []*mcp.ResourceTemplate // those shown
+}
+
+// entry is a tool, a prompt or the templates.
+type entry struct {
+	pin
+	// tool is the policy's, without which this is hidden.
+	tool       string
+	show, hide func()
+}
+
+// take replaces what the server offers.
+func (u *upstream) take(offer *servers.Offer, templates []*mcp.ResourceTemplate) {
+	g, c := u.gateway, &u.catalog
+	var entries []entry
+	add := func(name, tool string, definition any, show, hide func()) {
+		text, _ := visibleJSON(definition) // it came as JSON
+		entries = append(entries, entry{pin{name, text}, tool, show, hide})
+	}
+	for _, offered := range offer.Tools {
+		tool := *offered
+		tool.Name = u.Prefix() + tool.Name
+		add(tool.Name, tool.Name, &tool, func() { g.server.AddTool(&tool, u.callTool) }, func() { g.server.RemoveTools(tool.Name) })
+	}
+	for _, offered := range offer.Prompts {
+		prompt, name := *offered, u.Prefix()+servers.Prompt+offered.Name
+		prompt.Name = u.Prefix() + prompt.Name
+		add(name, name, &prompt, func() { g.server.AddPrompt(&prompt, u.getPrompt) }, func() { g.server.RemovePrompts(prompt.Name) })
+	}
+	if len(templates) > 0 {
+		add(u.Prefix()+templatesPin, u.Prefix()+servers.ReadResources, templates,
+			func() { c.templates = templates; g.announceResources() }, func() { c.templates = nil; g.announceResources() })
+	}
+	c.Lock()
+	c.offer, c.entries = *offer, entries
+	c.Unlock()
+	u.publish()
+}
+
+// publish shows the client the entries that the policy lists and that match their pins.
+func (u *upstream) publish() {
+	c := &u.catalog
+	c.Lock()
+	defer c.Unlock()
+	shown, withheld := map[string]entry{}, map[string]error{}
+	for _, e := range c.entries {
+		if _, repeated := shown[e.Name]; repeated || withheld[e.Name] != nil || !u.gateway.lists(e.tool) {
+			continue
+		}
+		if bytes.Equal(c.shown[e.Name].Definition, e.Definition) {
+			shown[e.Name] = e
+		} else if err := u.show(e); err == nil {
+			shown[e.Name] = e
+		} else if withheld[e.Name] = err; c.withheld[e.Name] == nil {
+			slog.Warn("highwater: withheld", "name", e.Name, "error", err)
+		}
+	}
+	for name, e := range c.shown {
+		if _, still := shown[name]; !still {
+			e.hide()
+		}
+	}
+	c.shown, c.withheld = shown, withheld
+}
+
+func (u *upstream) show(e entry) (err error) {
+	if err := u.gateway.state.holdToPin(e.pin); errors.Is(err, errChanged) {
+		return fmt.Errorf("%w. Tell the user: the operator can review that in their own terminal, with `%s`", err, u.gateway.state.commandLine("accept"))
+	} else if err != nil {
+		return fmt.Errorf("its pin cannot be checked: %w", err)
+	}
+	defer func() {
+		if fault := recover(); fault != nil { // how the SDK refuses a schema
+			err = u.Redact(fmt.Errorf("its definition is not valid: %v", fault))
+		}
+	}()
+	e.show()
+	return nil
+}
+
+// lookUp reports whether the client is shown a tool or prompt, or else why it is withheld, if it is.
+func (c *catalog) lookUp(name string) (shown bool, withheld error) {
+	c.RLock()
+	defer c.RUnlock()
+	_, shown = c.shown[name]
+	return shown, c.withheld[name]
+}
+
+func (c *catalog) withholds() bool {
+	c.RLock()
+	defer c.RUnlock()
+	return len(c.withheld) > 0
+}
+
+// view returns what the server offers, and the templates that are shown.
+func (c *catalog) view() (servers.Offer, []*mcp.ResourceTemplate) {
+	c.RLock()
+	defer c.RUnlock()
+	return c.offer, c.templates
+}

@@ -1,0 +1,176 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"highwater.example/highwater/cmd/highwater/internal/gateway/servers"
+	"highwater.example/highwater/host"
+	"highwater.example/highwater/host/mcpguard"
+)
+
+// send makes one request of a server. Of the client's _meta, it passes on nothing but meta.
+type send func(ctx context.Context, server *mcpguard.Server, meta mcp.Meta) error
+
+// progressRelay is a request's progress token, as far as mcpguard, which sends the server one of its own.
+type progressRelay func(*mcp.ProgressNotificationParams)
+
+func relayProgress(_ context.Context, req *mcp.ProgressNotificationClientRequest) {
+	if relay, ok := req.Params.ProgressToken.(progressRelay); ok {
+		relay(req.Params)
+	}
+}
+
+// forward makes a request, which the policy knows as tool, as the client's user.
+// It returns a denial, the server's own error, or a failure that quotes no secret.
+func (u *upstream) forward(ctx context.Context, req mcp.Request, tool string, request send) error {
+	g := u.gateway
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, toolKey{}, tool))
+	defer cancel(nil)
+	silence := time.AfterFunc(g.timeout, func() {
+		cancel(g.errSilent())
+		nudge(u.doubted) // from here, since a write to a server that hangs does not return
+	})
+	defer silence.Stop()
+	connection, err := u.await(ctx)
+	if err != nil {
+		return u.failed(err)
+	}
+	meta := mcp.Meta{}
+	if from, ok := req.GetParams().(mcp.RequestParams); ok && mcp.HasParams(req) && from.GetProgressToken() != nil {
+		meta["progressToken"] = progressRelay(func(p *mcp.ProgressNotificationParams) {
+			silence.Reset(g.timeout)
+			_ = req.GetSession().(*mcp.ServerSession).NotifyProgress(ctx,
+				&mcp.ProgressNotificationParams{ProgressToken: from.GetProgressToken(), Progress: p.Progress, Total: p.Total, Message: p.Message})
+		})
+	}
+	return g.withSession(ctx, req, func(session *host.Session) error {
+		err := request(mcpguard.WithSession(ctx, session), connection, meta)
+		if _, denied := errors.AsType[*host.Denial](err); err == nil || denied || answerIn(err) != nil {
+			return err
+		}
+		if nudge(u.doubted); ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return u.failed(fmt.Errorf("%w; the request may have run", err))
+	})
+}
+
+func (u *upstream) failed(err error) error {
+	return fmt.Errorf("highwater: the server %q failed: %w", u.Name, u.Redact(err))
+}
+
+// forwardHeld is forward for a request that only the command can approve.
+func (u *upstream) forwardHeld(ctx context.Context, req mcp.Request, tool string, request send) error {
+	a := u.gateway.newApproval(req)
+	err := u.forward(context.WithValue(ctx, approvalKey{}, a), req, tool, request)
+	if a.wouldHelp(err) {
+		err = u.gateway.state.hold(a, err)
+	}
+	return err
+}
+
+func (g *gateway) newApproval(req mcp.Request) *approval {
+	user, _ := g.callerOf(req)
+	return &approval{user: user, conversation: g.conversationOf(user)}
+}
+
+func (u *upstream) callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	g, from := u.gateway, req.Params
+	params := &mcp.CallToolParams{Name: strings.TrimPrefix(from.Name, u.Prefix())}
+	if len(from.Arguments) > 0 {
+		params.Arguments = from.Arguments
+	}
+	params.RequestState, params.InputResponses = answersIn(from.RequestState, from.InputResponses)
+	a := g.newApproval(req)
+	ticket, asked := strings.CutPrefix(from.RequestState, approvalState)
+	if asked && saidYes(from.InputResponses) {
+		a.given = &host.Approval{By: a.user, Ticket: ticket}
+	} else if asked {
+		return toolError(errors.New("highwater: the user did not approve this call; do not make it again, or try another way to the same end")), nil
+	}
+
+	var result *mcp.CallToolResult
+	err := u.forward(context.WithValue(ctx, approvalKey{}, a), req, from.Name, func(ctx context.Context, server *mcpguard.Server, meta mcp.Meta) (err error) {
+		params.Meta = withCapabilities(meta, server, req.ClientCapabilities())
+		if result, err = server.CallTool(ctx, params); err == nil {
+			err = result.GetError() // set only by the guard
+		}
+		return err
+	})
+	switch {
+	case answerIn(err) != nil:
+		return nil, answerIn(err)
+	case a.wouldHelp(err) && !asked && showsForms(req.ClientCapabilities()):
+		return a.denied.question(), nil
+	case a.wouldHelp(err):
+		return toolError(g.state.hold(a, err)), nil
+	case err != nil:
+		return toolError(err), nil
+	case result.NeedsInput():
+		questions, err := u.questions(result.InputRequests)
+		if err != nil {
+			return toolError(err), nil
+		}
+		return &mcp.CallToolResult{InputRequests: questions, RequestState: serverState + result.RequestState}, nil
+	}
+	g.noteLinks(req, u, result.Content...)
+	return &mcp.CallToolResult{Meta: ownMeta(result.Meta), Content: result.Content, StructuredContent: result.StructuredContent, IsError: result.IsError}, nil
+}
+
+func (u *upstream) getPrompt(ctx context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+	params := &mcp.GetPromptParams{Name: strings.TrimPrefix(req.Params.Name, u.Prefix()), Arguments: req.Params.Arguments}
+	params.RequestState, params.InputResponses = answersIn(req.Params.RequestState, req.Params.InputResponses)
+	var result *mcp.GetPromptResult
+	err := u.forwardHeld(ctx, req, u.Prefix()+servers.Prompt+params.Name, func(ctx context.Context, server *mcpguard.Server, meta mcp.Meta) (err error) {
+		params.Meta = withCapabilities(meta, server, req.ClientCapabilities())
+		result, err = server.GetPrompt(ctx, params)
+		return err
+	})
+	if err != nil {
+		return nil, protocolError(err)
+	} else if result.NeedsInput() {
+		questions, err := u.questions(result.InputRequests)
+		return &mcp.GetPromptResult{InputRequests: questions, RequestState: serverState + result.RequestState}, err
+	}
+	for _, message := range result.Messages {
+		if message != nil {
+			u.gateway.noteLinks(req, u, message.Content)
+		}
+	}
+	return &mcp.GetPromptResult{Meta: ownMeta(result.Meta), Description: result.Description, Messages: result.Messages}, nil
+}
+
+// complete suggests nothing where the policy or the server has no completion, since clients ask at each key.
+func (g *gateway) complete(ctx context.Context, req *mcp.CompleteRequest) (*mcp.CompleteResult, error) {
+	ref := *req.Params.Ref
+	u, name := g.upstreamOf(ref.Name)
+	if ref.Name = name; ref.URI != "" {
+		u, _ = g.ownerOf(req, ref.URI)
+	}
+	result := new(mcp.CompleteResult)
+	if u == nil || !g.lists(u.Prefix()+servers.Complete) {
+		return result, nil
+	} else if offer, _ := u.catalog.view(); !offer.Completions {
+		return result, nil
+	}
+	err := u.forward(ctx, req, u.Prefix()+servers.Complete, func(ctx context.Context, server *mcpguard.Server, _ mcp.Meta) (err error) {
+		result, err = server.Complete(ctx, &mcp.CompleteParams{Ref: &ref, Argument: req.Params.Argument, Context: req.Params.Context})
+		return err
+	})
+	if err != nil {
+		return nil, protocolError(err)
+	}
+	return &mcp.CompleteResult{Completion: result.Completion}, nil
+}
+
+// ownMeta returns a result's _meta, less the server's name for itself.
+func ownMeta(meta mcp.Meta) mcp.Meta {
+	delete(meta, mcp.MetaKeyServerInfo)
+	return meta
+}

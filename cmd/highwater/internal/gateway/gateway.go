@@ -1,0 +1,197 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"highwater.example/highwater/cmd/highwater/internal/gateway/servers"
+	"highwater.example/highwater/host"
+	"highwater.example/highwater/policy"
+)
+
+var implementation = &mcp.Implementation{Name: "highwater-gateway", Version: "1"}
+
+// listWait is the most that a list waits for one slow server. What that offers is announced when it comes.
+const listWait = 10 * time.Second
+
+// gateway is one MCP server in front of many.
+type gateway struct {
+	*command
+	guard         *host.Guard
+	server        *mcp.Server
+	upstreams     []*upstream
+	conversations conversations
+	timeout       time.Duration
+	// scope is the user's where there are no tokens.
+	scope   host.Scope
+	tokens  bool
+	started time.Time
+}
+
+// start connects to the servers. They end with ctx, and wait returns once they have.
+func (g *gateway) start(ctx context.Context, list []*servers.Server) (wait func()) {
+	g.server = mcp.NewServer(implementation, &mcp.ServerOptions{
+		Capabilities: &mcp.ServerCapabilities{
+			Tools:     &mcp.ToolCapabilities{ListChanged: true},
+			Prompts:   &mcp.PromptCapabilities{ListChanged: true},
+			Resources: &mcp.ResourceCapabilities{ListChanged: true},
+		},
+		CompletionHandler: g.complete,
+		SetCacheable:      func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { *c = uncached },
+	})
+	g.server.AddReceivingMiddleware(g.route)
+	for _, server := range list {
+		server.Stderr = g.stderr
+		g.upstreams = append(g.upstreams, newUpstream(g, server))
+	}
+	g.started = time.Now()
+	var running sync.WaitGroup
+	running.Go(func() { g.watch(ctx) })
+	for _, u := range g.upstreams {
+		running.Go(func() { u.supervise(ctx) })
+	}
+	return running.Wait
+}
+
+// uncached keeps a client from showing data again after a reset, or to another user.
+var uncached = mcp.Cacheable{CacheScope: "private"}
+
+// watch follows reloads of the policy, and pins that the operator accepts.
+func (g *gateway) watch(ctx context.Context) {
+	var reloaded atomic.Bool
+	defer g.guard.Subscribe(func(d host.Decision) {
+		if d.Op == "load" {
+			reloaded.Store(true)
+		}
+	})()
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		all := reloaded.Swap(false)
+		for _, u := range g.upstreams {
+			if all || u.catalog.withholds() {
+				u.publish()
+			}
+		}
+		if all {
+			g.announceResources()
+		}
+		g.conversations.dropIdle()
+	}
+}
+
+// lists reports whether the client may be shown one of the policy's tools.
+func (g *gateway) lists(tool string) bool {
+	has, _ := g.guard.HasTool(tool) // a guard that has failed lists nothing
+	return has || g.guard.ObserveOnly()
+}
+
+// route answers what the SDK's own lists cannot.
+func (g *gateway) route(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		switch method {
+		case "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read", "completion/complete":
+			g.awaitStart(ctx)
+		}
+		switch req := req.(type) {
+		case *mcp.CallToolRequest:
+			if err := g.refusal(ctx, req, req.Params.Name, ""); err != nil {
+				return toolError(err), nil
+			}
+		case *mcp.GetPromptRequest:
+			if err := g.refusal(ctx, req, req.Params.Name, servers.Prompt); err != nil {
+				return nil, protocolError(err)
+			}
+		case *mcp.ListResourcesRequest:
+			return g.listResources(ctx, req)
+		case *mcp.ListResourceTemplatesRequest:
+			return g.listTemplates(), nil
+		case *mcp.ReadResourceRequest:
+			return g.readResource(ctx, req)
+		}
+		return next(ctx, method, req)
+	}
+}
+
+// awaitStart gives the servers time to join the first lists.
+func (g *gateway) awaitStart(ctx context.Context) {
+	ctx, cancel := context.WithDeadline(ctx, g.started.Add(listWait))
+	defer cancel()
+	for _, u := range g.upstreams {
+		_, _ = u.await(ctx)
+	}
+}
+
+// upstreamOf returns the server that a tool's or prompt's name begins with, or nil, and the rest of the name.
+func (g *gateway) upstreamOf(name string) (*upstream, string) {
+	for _, u := range g.upstreams {
+		if rest, its := strings.CutPrefix(name, u.Prefix()); its {
+			return u, rest
+		}
+	}
+	return nil, ""
+}
+
+// refusal says why the client is not shown a tool or prompt, or returns nil if it is.
+func (g *gateway) refusal(ctx context.Context, req mcp.Request, name, kind string) error {
+	if u, rest := g.upstreamOf(name); u != nil {
+		name = u.Prefix() + kind + rest
+		shown, withheld := u.catalog.lookUp(name)
+		if !shown && g.lists(name) {
+			ctx, cancel := context.WithTimeoutCause(ctx, g.timeout, g.errSilent())
+			defer cancel()
+			if _, err := u.await(ctx); err != nil {
+				return u.failed(err)
+			}
+			shown, withheld = u.catalog.lookUp(name)
+		}
+		if shown {
+			return nil
+		} else if withheld != nil {
+			return fmt.Errorf("highwater: %s is withheld: %w", name, withheld)
+		}
+	}
+	if !g.lists(name) {
+		// The session gives this denial, to have it logged.
+		err := g.withSession(context.WithValue(ctx, toolKey{}, name), req, func(session *host.Session) error { return session.Tool(name) })
+		if err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("highwater: %w: no server offers %q", policy.UnknownTool, name)
+}
+
+func (g *gateway) errSilent() error { return fmt.Errorf("it gave no answer in %v", g.timeout) }
+
+func toolError(err error) *mcp.CallToolResult {
+	result := new(mcp.CallToolResult)
+	result.SetError(err)
+	return result
+}
+
+// codeDenied is outside the range that JSON-RPC and MCP keep for themselves.
+const codeDenied = 403
+
+// protocolError is for the requests that have no result to carry an error in.
+func protocolError(err error) error {
+	code := int64(jsonrpc.CodeInternalError)
+	if answer := answerIn(err); answer != nil {
+		return answer
+	} else if errors.Is(err, policy.UnknownTool) {
+		code = jsonrpc.CodeInvalidParams
+	} else if _, denied := errors.AsType[*host.Denial](err); denied {
+		code = codeDenied
+	}
+	return &jsonrpc.Error{Code: code, Message: err.Error()}
+}

@@ -1,0 +1,84 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"highwater.example/highwater/cmd/highwater/internal/cli"
+)
+
+// state is the folder that the gateways of one machine and their commands share.
+type state string
+
+func (s state) path(names ...string) string { return filepath.Join(string(s), filepath.Join(names...)) }
+
+var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+// commandLine returns one of the commands, for a person to paste into a shell.
+func (s state) commandLine(words ...string) string {
+	line := "highwater gateway"
+	for _, word := range append(words, "--state", string(s)) {
+		if !plainWord.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		line += " " + word
+	}
+	return line
+}
+
+// fileName stands for texts that others chose.
+func fileName(texts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+// matching returns the paths beneath the folder that fit a pattern.
+func (s state) matching(pattern string) []string {
+	paths, _ := fs.Glob(os.DirFS(string(s)), pattern) // it fails only for a bad pattern
+	for i, path := range paths {
+		paths[i] = s.path(path)
+	}
+	return paths
+}
+
+func readJSON(path string, value any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, value); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// writeJSON writes a whole file or none. place is [os.Rename], or [os.Link] to leave one that is there.
+func writeJSON(path string, value any, place func(from, to string) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "*.tmp")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	if err := cmp.Or(cli.JSON(file, value), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return place(file.Name(), path)
+}
+
+// visibleJSON returns JSON on one line, in which no character hides or reorders another.
+func visibleJSON(value any) (json.RawMessage, error) {
+	var text bytes.Buffer
+	err := cli.JSON(&text, value)
+	return bytes.TrimSpace(text.Bytes()), err
+}

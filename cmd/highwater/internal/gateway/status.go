@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"highwater.example/highwater/cmd/highwater/internal/cli"
+	"highwater.example/highwater/host"
+	"highwater.example/highwater/policy"
+)
+
+// report is what "status --json" prints.
+type report struct {
+	Conversations []conversationReport `json:"conversations"`
+	Withheld      []string             `json:"withheld"`
+}
+
+type conversationReport struct {
+	ID      string       `json:"id"`
+	User    string       `json:"user"`
+	Label   policy.Label `json:"label"`
+	Origins []origin     `json:"origins"`
+	Waiting []waitingRow `json:"waiting"`
+}
+
+type waitingRow struct {
+	ID         string `json:"id"`
+	Tool       string `json:"tool"`
+	ApprovedBy string `json:"approved_by,omitempty"`
+}
+
+func (c *command) status(args []string) error {
+	all := c.Bool("all", false, "show every user's labels")
+	asJSON := c.Bool("json", false, "print JSON, for scripts")
+	if _, err := c.parse(args, 0, 0); err != nil {
+		return err
+	}
+	labels, err := c.openExistingStore(context.Background())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = labels.Close() }()
+	rows, err := labels.List(context.Background())
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(rows, func(a, b host.Stored) int { return strings.Compare(a.ID, b.ID) })
+	r := report{[]conversationReport{}, []string{}}
+	for _, row := range rows {
+		named := c.agent == "" && c.conversation == "" || row.ID == c.conversationOf(row.User)
+		if named && strings.HasPrefix(row.ID, conversationPrefix) && (*all || row.User == c.user) {
+			one := conversationReport{row.ID, row.User, row.Label, c.state.origins(row), []waitingRow{}}
+			for _, call := range c.state.heldCalls(row.ID) {
+				one.Waiting = append(one.Waiting, waitingRow{call.id(), call.Tool, call.By})
+			}
+			r.Conversations = append(r.Conversations, one)
+		}
+	}
+	changes, err := c.state.changes()
+	if err != nil {
+		return err
+	}
+	for _, changed := range changes {
+		r.Withheld = append(r.Withheld, changed.Name)
+	}
+	if *asJSON {
+		return cli.JSON(c.stdout, r)
+	}
+	c.print(r)
+	return nil
+}
+
+func (c *command) print(r report) {
+	if len(r.Conversations) == 0 {
+		cli.Linef(c.stdout, "No such label is kept for %s; --all shows every user's.", c.user)
+	}
+	for _, one := range r.Conversations {
+		cli.Linef(c.stdout, "%s: %s", one.ID, describe(one.Label))
+		explained := reflect.DeepEqual(one.Label, policy.Label{Level: policy.Public})
+		for _, rise := range one.Origins {
+			cli.Linef(c.stdout, "  %s  %s raised it to %s", rise.At.Format(time.RFC3339), rise.Tool, describe(rise.Label))
+			explained = explained || reflect.DeepEqual(rise.Label, one.Label)
+		}
+		if !explained {
+			cli.Linef(c.stdout, "  Its last rise was not noted in this folder; see the audit logs of the gateways that share the store.")
+		}
+		for _, call := range one.Waiting {
+			if call.ApprovedBy == "" {
+				cli.Linef(c.stdout, "  A call of %s waits: %s", call.Tool, c.state.commandLine("approve", call.ID))
+			} else {
+				cli.Linef(c.stdout, "  A call of %s is approved by %s, and not yet made.", call.Tool, call.ApprovedBy)
+			}
+		}
+	}
+	for _, name := range r.Withheld {
+		cli.Linef(c.stdout, "%s has changed and is withheld: %s", name, c.state.commandLine("accept", name))
+	}
+}
+
+func describe(label policy.Label) string {
+	parts := []string{label.Level.String()}
+	if label.Untrusted {
+		parts = append(parts, "untrusted")
+	}
+	if label.Unlabelled {
+		parts = append(parts, "with unlabelled data")
+	}
+	if len(label.Compartments) > 0 {
+		parts = append(parts, "in "+strings.Join(label.Compartments, " "))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (c *command) reset(args []string) (err error) {
+	c.offerYes()
+	if _, err := c.parse(args, 0, 0, "project", "agent"); err != nil {
+		return err
+	}
+	labels, err := c.openExistingStore(context.Background())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = labels.Close() }()
+	id := c.conversationOf(c.user)
+	stored, err := labels.Load(context.Background(), id)
+	if err != nil {
+		return err
+	} else if stored == nil {
+		return errors.New("no label is kept as " + id + "; give the --agent, --user and --conversation that the gateway runs with")
+	}
+	cli.Linef(c.stdout, "%s: %s", id, describe(stored.Label))
+	cli.Linef(c.stdout, "Once this is cleared, any chat from before could send its data anywhere. Delete those chats, or never resume them.")
+	if err := c.confirm("Clear it?"); err != nil {
+		return err
+	}
+	guard, err := c.loadGuard(labels)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, guard.Close()) }()
+	if _, err := guard.Reset(host.Conversation{Agent: c.agent, User: c.user, ID: id}); err != nil {
+		return err
+	}
+	cli.Linef(c.stdout, "Cleared.")
+	return os.RemoveAll(c.state.conversationPath(id))
+}
