@@ -12,9 +12,6 @@ import (
 	"highwater.example/highwater/cmd/highwater/internal/gateway/servers"
 )
 
-// templatesPin follows a server's prefix in the name of the pin on all its resource templates.
-const templatesPin = "resources/templates"
-
 // catalog is what one server offers, and what the client is shown of that.
 type catalog struct {
 	sync.RWMutex
@@ -52,7 +49,7 @@ func (u *upstream) take(offer *servers.Offer, templates []*mcp.ResourceTemplate)
 		add(name, name, &prompt, func() { g.server.AddPrompt(&prompt, u.getPrompt) }, func() { g.server.RemovePrompts(prompt.Name) })
 	}
 	if len(templates) > 0 {
-		add(u.Prefix()+templatesPin, u.Prefix()+servers.ReadResources, templates,
+		add(u.Prefix()+servers.Templates, u.Prefix()+servers.ReadResources, templates,
 			func() { c.templates = templates; g.announceResources() }, func() { c.templates = nil; g.announceResources() })
 	}
 	c.Lock()

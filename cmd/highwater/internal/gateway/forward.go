@@ -54,9 +54,12 @@ func (u *upstream) forward(ctx context.Context, req mcp.Request, tool string, re
 		if _, denied := errors.AsType[*host.Denial](err); err == nil || denied || answerIn(err) != nil {
 			return err
 		}
-		if nudge(u.doubted); ctx.Err() != nil {
+		if ctx.Err() == nil {
+			u.suspend(connection)
+		} else {
 			err = context.Cause(ctx)
 		}
+		nudge(u.doubted)
 		return u.failed(fmt.Errorf("%w; the request may have run", err))
 	})
 }

@@ -145,7 +145,7 @@ func (g *gateway) upstreamOf(name string) (*upstream, string) {
 
 // refusal says why the client is not shown a tool or prompt, or returns nil if it is.
 func (g *gateway) refusal(ctx context.Context, req mcp.Request, name, kind string) error {
-	if u, rest := g.upstreamOf(name); u != nil {
+	if u, rest := g.upstreamOf(name); u != nil && (kind != "" || !servers.Reserved(rest)) {
 		name = u.Prefix() + kind + rest
 		shown, withheld := u.catalog.lookUp(name)
 		if !shown && g.lists(name) {

@@ -75,6 +75,15 @@ func (u *upstream) set(connection *mcpguard.Server, failure error) {
 	u.connection, u.failure, u.settled = connection, failure, make(chan struct{})
 }
 
+// suspend has new requests wait until a connection that has failed one is found alive, or replaced.
+func (u *upstream) suspend(connection *mcpguard.Server) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.connection == connection {
+		u.connection = nil
+	}
+}
+
 // supervise runs the server until ctx ends.
 func (u *upstream) supervise(ctx context.Context) {
 	defer u.set(nil, errors.New("the gateway is closing"))
@@ -115,7 +124,7 @@ func (u *upstream) run(ctx context.Context) (started bool, err error) {
 	}
 	u.set(connection, nil)
 	defer u.set(nil, nil)
-	go func() { end(errors.Join(errors.New("it has ended"), connection.Wait())) }()
+	go func() { end(cmp.Or(connection.Wait(), errors.New("it has ended"))) }()
 	for err == nil {
 		select {
 		case <-ctx.Done():
@@ -123,7 +132,9 @@ func (u *upstream) run(ctx context.Context) (started bool, err error) {
 		case <-u.changed:
 			err = u.refresh(ctx, connection)
 		case <-u.doubted:
-			err = u.probe(ctx, connection)
+			if err = u.probe(ctx, connection); err == nil {
+				u.set(connection, nil)
+			}
 		}
 	}
 	return true, cmp.Or(context.Cause(ctx), err)

@@ -18,6 +18,14 @@ const (
 	Prompt        = "prompts/" // and the prompt's name
 )
 
+// Templates follows the prefix in the name of the pin on all of a server's resource templates.
+const Templates = "resources/templates"
+
+// Reserved reports whether a tool of this name would pass for one of those.
+func Reserved(name string) bool {
+	return name == ReadResources || name == ListResources || name == Complete || name == Templates || strings.HasPrefix(name, Prompt)
+}
+
 // maxItems bounds each of a server's lists, which could otherwise page for ever.
 const maxItems = 10_000
 
@@ -46,8 +54,7 @@ func (s *Server) Inspect(ctx context.Context) (*Offer, error) {
 	return offer, nil
 }
 
-// OfferOf asks a connected server what it has. It leaves out any tool whose name
-// would pass in the policy for resources, a prompt or completion.
+// OfferOf asks a connected server what it has. It leaves out any tool whose name is [Reserved].
 func OfferOf(ctx context.Context, session *mcp.ClientSession) (offer *Offer, err error) {
 	has := session.InitializeResult().Capabilities
 	if has == nil {
@@ -58,9 +65,7 @@ func OfferOf(ctx context.Context, session *mcp.ClientSession) (offer *Offer, err
 		if offer.Tools, err = Collect(session.Tools(ctx, nil)); err != nil {
 			return nil, err
 		}
-		offer.Tools = slices.DeleteFunc(offer.Tools, func(t *mcp.Tool) bool {
-			return t.Name == ReadResources || t.Name == ListResources || t.Name == Complete || strings.HasPrefix(t.Name, Prompt)
-		})
+		offer.Tools = slices.DeleteFunc(offer.Tools, func(t *mcp.Tool) bool { return Reserved(t.Name) })
 	}
 	if has.Prompts != nil {
 		if offer.Prompts, err = Collect(session.Prompts(ctx, nil)); err != nil {
