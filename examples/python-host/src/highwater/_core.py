@@ -197,7 +197,7 @@ class Core:
                 log.rotate(self.machine.snapshot())
             response = self.machine.call(packed)
             if stream is not None:
-                gist = (request | {"now": 0}, response | {"audit": None})
+                gist = (request | {"now": 0}, response | {"audit": 0, "changed": 0})
                 repeats = response["allow"] and stream.pop(op, None) == gist
                 if not repeats or "changed" in response:
                     log.append(log.decision(request, packed, response))
