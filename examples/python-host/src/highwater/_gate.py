@@ -148,9 +148,8 @@ class Gate:
             from ._store.memory import HistoryGate
 
             self._histories.append(HistoryGate(self))
-        return self._histories[
-            0
-        ]  # Of two that threads made at once, all use the first.
+        # Of two that threads made at once, all use the first.
+        return self._histories[0]
 
     def reset(
         self, conversation: Conversation, agent: str, request: Message

@@ -1,4 +1,4 @@
-"""Runs each whole example in the adapters' pages, on the starter project."""
+"""Runs each whole example in the Python pages, on the starter project."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import pytest
 from core.support import REPOSITORY, python, run
 
-PAGES = ["adapters", "openai-agents", "pydantic-ai", "wrappers"]
+PAGES = ["python", "adapters", "openai-agents", "pydantic-ai", "wrappers"]
 NO_TELEMETRY = {
     "CREWAI_DISABLE_TELEMETRY": "true",
     "OTEL_SDK_DISABLED": "true",

@@ -149,6 +149,5 @@ def _text(label: Label) -> str:
 
 
 def _new_generation() -> int:
-    return (
-        int.from_bytes(os.urandom(8)) >> 11
-    )  # 53 bits, which JavaScript holds exactly.
+    """Of 53 bits, which JavaScript holds exactly."""
+    return int.from_bytes(os.urandom(8)) >> 11 or 1
