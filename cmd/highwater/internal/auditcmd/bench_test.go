@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"highwater.example/highwater/host"
 )
@@ -34,4 +35,21 @@ func BenchmarkCommands(b *testing.B) {
 			b.ReportMetric(float64(*records*b.N)/b.Elapsed().Seconds(), "records/s")
 		})
 	}
+}
+
+// BenchmarkPage times a page of records/5 conversations in Chromium.
+func BenchmarkPage(b *testing.B) {
+	tab := startBrowser(b)
+	page := draw(b, record(b, busyDay(*records/5)))
+	var filtering time.Duration
+	for b.Loop() {
+		tab.send("Page.navigate", object{"url": "about:blank"})
+		tab.show(b, "busy", page)
+		start := time.Now()
+		tab.choose("words", "user-96", "that match")
+		filtering += time.Since(start)
+	}
+	b.ReportMetric((b.Elapsed()-filtering).Seconds()/float64(b.N), "s/load")
+	b.ReportMetric(filtering.Seconds()/float64(b.N), "s/filter")
+	b.ReportMetric(float64(len(page))/1e6, "MB")
 }

@@ -186,6 +186,19 @@ func TestRepeatsAreFolded(t *testing.T) {
 	contains(t, words(page), "402 decided, 50 denied", "· 50 times")
 }
 
+func TestWholeCallsFoldButNoLaneIsLeftHanging(t *testing.T) {
+	rows := chart(draw(t, record(t, func(g *host.Guard) {
+		a := begin(g, "loop")
+		for range 20 {
+			b := must(a.Invoke("b", ""))
+			check(b.Tool("web"))
+			check(b.Complete())
+		}
+	})))
+	equal(t, rows[4:], "These 3 rows come 20 times in all, to #68")
+	equal(t, found(`(times)`, strings.Join(chart(draw(t, record(t, fanOut))), "")))
+}
+
 func mailAll(g *host.Guard) {
 	var to []string
 	for i := range 200 {
@@ -243,6 +256,8 @@ func TestNamesInOtherScriptsStayReadable(t *testing.T) {
 		for _, id := range []string{"山田\u3000太郎", "می\u200cخواهم", "pay\u200droll", long + "alpha", long + "omega"} {
 			begin(g, id)
 		}
+		_ = begin(g, "pay").Tool("給与\u3000台帳")
 	})
+	contains(t, html.UnescapeString(draw(t, dir)), "does not list the tool \"給与\u3000台帳\"")
 	contains(t, strings.Join(index(draw(t, dir)), "\n"), "山田 太郎", "می\u200cخواهم", `pay\u200droll`, "-alpha |", "-omega |")
 }

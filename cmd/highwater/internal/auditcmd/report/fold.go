@@ -14,6 +14,7 @@ type loop struct {
 type folder struct {
 	steps  []*step
 	open   int // the first step after the last loop
+	newest int // the latest session so far
 	weight int // about how many lines the steps take
 }
 
@@ -21,7 +22,8 @@ func weightOf(s *step) int { return 1 + len(s.Recipients)/8 }
 
 func (f *folder) add(s *step) {
 	n := len(f.steps)
-	if s.Last = s.Place; n > f.open && s.repeats(f.steps[n-1]) {
+	s.newest, f.newest = f.newest, max(f.newest, s.from.lane, s.to.lane)
+	if s.Last = s.Place; n > f.open && s.repeats(f.steps[n-1], f.newest) {
 		f.steps[n-1].Times++
 		f.steps[n-1].Last = s.Place
 	} else {
@@ -46,7 +48,7 @@ func (f *folder) add(s *step) {
 func (f *folder) repeat(length int) bool {
 	from := len(f.steps) - length
 	for i, s := range f.steps[from:] {
-		if earlier := f.steps[from-length+i]; s.Times != earlier.Times || !s.repeats(earlier) {
+		if earlier := f.steps[from-length+i]; s.Times != earlier.Times || !s.repeats(earlier, f.steps[from].newest) {
 			return false
 		}
 	}

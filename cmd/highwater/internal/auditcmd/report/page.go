@@ -145,6 +145,7 @@ func (p *Page) Write(w io.Writer) error {
 		"pack":     func(some []*conversation) (template.HTMLAttr, error) { return pack(page, some) },
 		"show":     show,
 		"sentence": sentence,
+		"unescape": unescape,
 		"when":     func(t time.Time) string { return t.Format(time.DateTime) },
 		"levels": func() []policy.Level {
 			return []policy.Level{policy.Public, policy.Internal, policy.Confidential, policy.Restricted}

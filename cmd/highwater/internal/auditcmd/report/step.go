@@ -37,6 +37,8 @@ type step struct {
 	gravity gravity
 	// Data went from one lane to the other, if there is another.
 	from, to touch
+	// newest is the latest session of the steps before this one.
+	newest int
 }
 
 // touch is a session's part in a step, and how its lane looks from there on.
@@ -140,11 +142,13 @@ func (s *step) says() string {
 	return fmt.Sprintf("%q %q %q %q %q %s %s %q %q", s.Chain, s.Verb, s.Subject, s.Recipients, s.Arguments, s.Kind(), s.Code, s.Reason, s.ApprovedBy)
 }
 
-// repeats reports whether s shows just what an earlier step does.
-func (s *step) repeats(earlier *step) bool {
+// repeats reports whether s shows just what an earlier step does. It may be in another
+// lane only if that is newer than drawn, since a lane that has begun must be seen to go on.
+func (s *step) repeats(earlier *step, drawn int) bool {
+	alike := func(t, other touch) bool { return t.tone == other.tone && (t.lane == other.lane || t.lane > drawn) }
 	return s.Subject == earlier.Subject && s.Verb == earlier.Verb && s.Code == earlier.Code && s.Finding == earlier.Finding &&
 		s.Task == earlier.Task && s.Arguments == earlier.Arguments && s.Retried == earlier.Retried && s.Picked == earlier.Picked &&
-		s.Gap == nil && s.from.tone == earlier.from.tone && s.to.tone == earlier.to.tone &&
+		s.Gap == nil && alike(s.from, earlier.from) && alike(s.to, earlier.to) &&
 		slices.Equal(s.Chain, earlier.Chain) && slices.Equal(s.Recipients, earlier.Recipients) &&
 		trail.SameLabel(s.Label, earlier.Label) && trail.SameLabel(s.Gain, earlier.Gain)
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"html/template"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -27,6 +28,18 @@ func reveal(text string) string {
 		}
 	}
 	return b.String() + cli.Text(text[from:])
+}
+
+var quotation = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// unescape undoes the escapes in the quoted names of a reason or of JSON, so that [reveal] alone picks them.
+func unescape(text string) string {
+	return quotation.ReplaceAllStringFunc(text, func(quoted string) string {
+		if name, err := strconv.Unquote(quoted); err == nil && !strings.ContainsAny(name, `"\`) {
+			return `"` + name + `"`
+		}
+		return quoted
+	})
 }
 
 const rightToLeft = `\x{0590}-\x{08ff}\x{fb1d}-\x{fdff}\x{fe70}-\x{fefc}\x{10800}-\x{10fff}\x{1e800}-\x{1efff}`
