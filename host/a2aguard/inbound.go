@@ -73,13 +73,13 @@ func (in *inbound) stream(ctx context.Context, events iter.Seq2[a2a.Event, error
 
 // lastStatus returns the status with which a stream may end, or nil.
 func (in *inbound) lastStatus(ctx context.Context) *a2a.TaskStatus {
-	if isInterrupted(in.status) {
-		return in.status
-	}
 	if in.task != "" {
 		if task, _ := in.lookUp(ctx, in.task); task != nil && isTerminal(task) {
 			return &task.Status
 		}
+	}
+	if isInterrupted(in.status) {
+		return in.status
 	}
 	return nil
 }

@@ -69,7 +69,9 @@ class World:
 
     def open(self, agent="a", taint=None, **options):
         name = str(uuid.uuid4())
-        return self.caller.open(agent, user="user", conversation=name, taint=taint, **options)
+        return self.caller.open(
+            agent, user="user", conversation=name, taint=taint, **options
+        )
 
 
 @pytest.fixture

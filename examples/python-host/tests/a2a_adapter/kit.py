@@ -38,7 +38,9 @@ SECRET = "salary-9000"
 GO_PACKAGE = Path(__file__).parents[4] / "host" / "a2aguard"
 VECTORS = json.loads((GO_PACKAGE / "testdata" / "digests.json").read_text())
 OVER_HTTP = pytest.mark.parametrize("transport", ["JSONRPC", "HTTP+JSON"])
-ON_EACH_TRANSPORT = pytest.mark.parametrize("transport", ["JSONRPC", "HTTP+JSON", "GRPC"])
+ON_EACH_TRANSPORT = pytest.mark.parametrize(
+    "transport", ["JSONRPC", "HTTP+JSON", "GRPC"]
+)
 STREAMED_OR_NOT = pytest.mark.parametrize("streaming", [True, False])
 
 

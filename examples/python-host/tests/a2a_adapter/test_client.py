@@ -187,5 +187,7 @@ async def test_the_default_client_waits_for_an_answer(world, monkeypatch):
 async def test_a_timeout_is_reported_as_one(world):
     context = ClientCallContext(timeout=0.05)
     with pytest.raises(A2AClientTimeoutError):
-        await anext(world.client.send_message(world.open(), ask("wait"), context=context))
+        await anext(
+            world.client.send_message(world.open(), ask("wait"), context=context)
+        )
     world.agent.proceed.set()

@@ -5,9 +5,16 @@ import shutil
 import subprocess
 
 import pytest
-from a2a.types import Part
-from a2a.utils.errors import InvalidParamsError
+from a2a.types import (
+    CancelTaskRequest,
+    GetTaskRequest,
+    Part,
+    SubscribeToTaskRequest,
+    TaskState,
+)
+from a2a.utils.errors import InvalidParamsError, TaskNotFoundError
 from google.protobuf.json_format import MessageToDict, ParseDict
+from highwater import Denied
 
 from .kit import (
     GO_PACKAGE,
@@ -56,6 +63,32 @@ async def test_both_sdks_agree(world):
         await taint_crosses(world, client)
         await awkward_content_survives(world, client)
         await errors_and_refusals_cross(world, client)
+
+
+@OVER_HTTP
+@pytest.mark.usefixtures("relay")
+async def test_both_sdks_agree_on_get_subscribe_and_cancel(world):
+    request = ask("payroll ask")
+    [sent] = [r async for r in world.dial("b").send_message(world.open(), request)]
+    world.streaming = True
+    client, task_id = world.dial("b"), sent.task.id
+    reader, watcher = world.open(), world.open()
+
+    for length in None, 0, 1:
+        get = GetTaskRequest(id=task_id, history_length=length)
+        task = await client.get_task(reader, get)
+        assert (task.artifacts[0].parts[0].text, reader.taint) == (SECRET, "RESTRICTED")
+    with pytest.raises(Denied, match="ceiling"):
+        await client.get_task(world.open("intern"), get)
+    with pytest.raises(TaskNotFoundError):
+        await client.get_task(reader, GetTaskRequest(id="no-such-task"))
+
+    events = client.subscribe(watcher, SubscribeToTaskRequest(id=task_id))
+    assert ((await anext(events)).task.id, watcher.taint) == (task_id, "RESTRICTED")
+    ended = await client.cancel_task(world.open(), CancelTaskRequest(id=task_id))
+    assert ended.status.state == TaskState.TASK_STATE_CANCELED
+    [last] = [event async for event in events]
+    assert last.status_update.status.state == TaskState.TASK_STATE_CANCELED
 
 
 async def taint_crosses(world, client):

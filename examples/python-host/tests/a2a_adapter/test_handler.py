@@ -12,7 +12,15 @@ from a2a.utils.errors import (
 from highwater import Label, Unguardable
 from highwater.a2a import GuardedHandler, extension, session_of
 
-from .kit import ON_EACH_TRANSPORT, OVER_HTTP, STREAMED_OR_NOT, ask, replace, texts, withheld
+from .kit import (
+    ON_EACH_TRANSPORT,
+    OVER_HTTP,
+    STREAMED_OR_NOT,
+    ask,
+    replace,
+    texts,
+    withheld,
+)
 
 
 async def run(world, request, session=None):

@@ -122,7 +122,11 @@ async def test_an_envelope_is_for_one_task(world):
 @ON_EACH_TRANSPORT
 @STREAMED
 async def test_a_task_outlives_its_stream_and_a_subscriber_rises_with_it(world):
-    task, session, shown = await first_task(world, ask("wait payroll")), world.open(), []
+    task, session, shown = (
+        await first_task(world, ask("wait payroll")),
+        world.open(),
+        [],
+    )
     request = SubscribeToTaskRequest(id=task.id)
     async for response in world.client.subscribe(session, request):
         shown.append(([a.parts[0].text for a in artifacts(response)], session.taint))

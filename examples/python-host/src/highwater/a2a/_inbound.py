@@ -104,7 +104,9 @@ class Inbound:
     async def close_when_done(self) -> None:
         """Keeps the session for an executor that no request waits for."""
         async with self.incoming:
-            with suppress(Exception):  # A task that cannot be watched loses its session.
+            with suppress(
+                Exception
+            ):  # A task that cannot be watched loses its session.
                 async with asyncio.timeout(_UNATTENDED_SECONDS):
                     pause = _FIRST_LOOK_SECONDS
                     while self._is_at_work(await self._lookup(self._task_id)):
@@ -117,12 +119,12 @@ class Inbound:
         return not awaits_input(task) or task.status == self._before
 
     async def _last_status(self) -> TaskStatus:
-        if self._status and self._status.state in INTERRUPTED_TASK_STATES:
-            return self._status
         # The SDK does not tell a task's streams of every cancellation.
         task = await self._lookup(self._task_id) if self._task_id else None
         if task and task.status.state in TERMINAL_TASK_STATES:
             return task.status
+        if self._status and self._status.state in INTERRUPTED_TASK_STATES:
+            return self._status
         raise InvalidAgentResponseError(
             "highwater: the agent stopped with its task unfinished"
         )
