@@ -5,7 +5,12 @@ from .drive_langchain import model, run
 from .stage import CALLEES
 
 FILE_TOOLS = "ls read_file write_file edit_file delete glob grep execute"
-ENTRY = {"integration": "app", "action": "use", "accepts": "PUBLIC", "returns": "PUBLIC"}
+ENTRY = {
+    "integration": "app",
+    "action": "use",
+    "accepts": "PUBLIC",
+    "returns": "PUBLIC",
+}
 POLICY = {"tools": dict.fromkeys(FILE_TOOLS.split(), ENTRY)}
 
 

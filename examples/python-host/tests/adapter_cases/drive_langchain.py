@@ -86,7 +86,9 @@ async def play(stage):
         agents[name] = create_agent(
             model(stage, name),
             [*stage.tools, *(asking(*each) for each in subagents.items())],
-            middleware=guard_middleware(name, subagents=subagents) if stage.guard else (),
+            middleware=guard_middleware(name, subagents=subagents)
+            if stage.guard
+            else (),
         )
     await run(stage, agents["lead"])
 
@@ -96,7 +98,9 @@ async def run(stage, lead):
     app = graph = lead.copy({"checkpointer": saver})
     if stage.guard:
         app = GuardedGraph(stage.guard, graph, **stage.app)
-    given = {f"highwater_{name}": stage.options[name] for name in ("taint", "scope", "vouch")}
+    given = {
+        f"highwater_{name}": stage.options[name] for name in ("taint", "scope", "vouch")
+    }
     given |= {"thread_id": stage.conversation, "user_id": stage.user}
     config, input = {"configurable": given}, {"messages": ["Go"]}
     if stage.resumes:

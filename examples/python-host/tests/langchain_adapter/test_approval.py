@@ -1,6 +1,8 @@
 """A denial that a person may waive pauses the run, and their approval counts once."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from highwater import Approval
@@ -61,6 +63,25 @@ def test_a_fork_in_another_worker_cannot_use_it_again(make_guard, drive, tmp_pat
     assert shown(again) == shown(paused)
     assert "already used" in state["messages"][-2].text
     assert RAN == SENT
+
+
+def test_of_two_workers_that_resume_at_once_one_runs_it(make_guard, drive, tmp_path):
+    both_have_loaded = threading.Barrier(2)
+
+    def meet(request):
+        if resuming:
+            both_have_loaded.wait(60)
+        return request
+
+    sales, saver = agent("sales", [MAIL], middleware=[Around(meet)]), InMemorySaver()
+    workers = [guarded(make_guard(state_dir=tmp_path), sales, saver) for _ in "12"]
+    resuming = False
+    paused = drive.invoke(workers[0], highwater_taint="CONFIDENTIAL")
+    resuming = True
+    with ThreadPoolExecutor() as pool:
+        states = list(pool.map(lambda app: drive.invoke(app, approve(paused)), workers))
+    assert sorted(map(results, states)) == [["sent"], ["write_down"]]
+    assert RAN == [f"mail {OUTSIDE}"]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,10 @@ def test_the_whole_label_follows_the_thread_to_another_worker(make_guard, drive)
 
 
 def test_labels_that_two_workers_wrote_at_once_both_count(make_guard, drive):
-    savers, scope = [InMemorySaver(), InMemorySaver()], {"highwater_scope": "customer:*"}
+    savers, scope = (
+        [InMemorySaver(), InMemorySaver()],
+        {"highwater_scope": "customer:*"},
+    )
     for saver, call in zip(savers, ["inbox", "crm_query"], strict=True):
         drive.invoke(guarded(make_guard(), member("sales", [call]), saver), **scope)
     for row in savers[1].list(kit.config(checkpoint_ns="__highwater__")):
@@ -143,7 +146,9 @@ def _throw(messages):
     ],
 )
 def test_only_a_choice_leaves_an_isolated_subagent(guard, drive, ending, result):
-    sales = member("sales", ["ask_a"], ["refund"], asks=[member("a", ["inbox"], ending)])
+    sales = member(
+        "sales", ["ask_a"], ["refund"], asks=[member("a", ["inbox"], ending)]
+    )
     saver = InMemorySaver()
     app = guarded(guard, sales, saver, subagents=ISOLATED)
     chunks = drive.stream(app, [], stream_mode=MODES, subgraphs=True)

@@ -243,7 +243,11 @@ class GuardedGraph(Runnable[Any, Any]):
         history = [stored.given(options.taint)]
         rows = await thread.read()
         # Another worker may have written both since the first read.
-        if not rows and await thread.has_history() and not (rows := await thread.read()):
+        if (
+            not rows
+            and await thread.has_history()
+            and not (rows := await thread.read())
+        ):
             history.append(stored.unlabelled(app.guard, app.unlabelled))
         async with conversation.open(
             [*history, *(row.stored for row in rows)],
