@@ -13,7 +13,16 @@ from langgraph.types import Command
 from . import kit
 from .kit import RAN, SECRET, agent, denied, guarded, results
 
-FILE_TOOLS = "ls read_file write_file edit_file delete glob grep execute".split()
+FILE_TOOLS = [
+    "ls",
+    "read_file",
+    "write_file",
+    "edit_file",
+    "delete",
+    "glob",
+    "grep",
+    "execute",
+]
 TEAM = dict.fromkeys(["sales", "analyst", "general-purpose"], "RESTRICTED")
 
 
