@@ -30,6 +30,19 @@ func TestReplayFindsTheRecipientsOfAToolThatWasUnlisted(t *testing.T) {
 	equal(t, found(`(would be ok)`, out))
 }
 
+func TestReplayCannotTellWhatAToolWouldHaveLabelled(t *testing.T) {
+	dir := record(t, func(g *host.Guard) {
+		a := begin(g, "deal")
+		must(a.Call(host.ToolCall{Tool: "search", Defer: true}))
+		check(a.Output("blog"))
+	}, observing())
+	equal(t, pick(changes(t, dir, func(p *policy.Policy) {
+		search := p.Tools["crm"]
+		search.LabelsResults = true
+		p.Tools["search"] = search
+	}), "unsure", "subject"), "it turns on the label that the tool's code would have given the result at #9 blog")
+}
+
 // writeProject saves the desk's policy and certificates, which are newer than any log.
 func writeProject(t *testing.T) string {
 	dir := filepath.Dir(writePolicy(t, withDesk))

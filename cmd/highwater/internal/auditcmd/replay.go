@@ -93,6 +93,9 @@ func (c *command) showDifference(logs []*trail.Log, d *replay.Difference, trial 
 		return err
 	}
 	cli.Linef(c.out, "%s  %s", place(logs, d.Host, d.Seq), headline(&d.Row))
+	if d.Arguments != "" {
+		cli.Linef(c.out, "    arguments that the log keeps: %s", trail.Clip(d.Arguments, maxCell))
+	}
 	switch {
 	case !trial:
 		cli.Linef(c.out, "    %s is %s in the log, but the module gives %s", d.Field, logged, replayed)

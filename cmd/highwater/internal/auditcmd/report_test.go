@@ -98,6 +98,16 @@ func TestReportShowsCompartmentsTheMarkAndApprovals(t *testing.T) {
 		"Approved by lead@support.acme.example in spite of untrusted")
 }
 
+func TestADenialAfterAnApprovalIsNotCalledApproved(t *testing.T) {
+	page := draw(t, record(t, func(g *host.Guard) {
+		desk(g)
+		_ = use(openDesk(g, "ticket-1042", "customer:42"), "refund", object{"customer_id": "42", "amount": 900})
+	}))
+	findings := found(`(?s)<li id="c1-f[35]".*?>(.*?)</li>`, page)
+	equal(t, found(`(approved afterwards|times)`, findings[0]), "approved afterwards")
+	equal(t, found(`(approved afterwards|times)`, findings[1]))
+}
+
 // busyDay has one blocked flow at its start, and then many conversations with harmless denials.
 func busyDay(conversations int) func(*host.Guard) {
 	return func(g *host.Guard) {
@@ -218,6 +228,7 @@ func TestALongListOfRecipientsLeadsWithTheOutsider(t *testing.T) {
 			t.Errorf("recipients are missing from %s", row)
 		}
 	}
+	contains(t, rows[3], "cut short: highwater audit query DIR --conversation=mail --json has the rest")
 }
 
 func batchAndReset(g *host.Guard) {

@@ -167,6 +167,9 @@ func (t *trial) weigh(e *trail.Event, a *answer, missing [][]string, doubts []st
 		if earlier.bearsOn(e.Request.Op, &v) {
 			doubts[i] = earlier.why
 		}
+		if calls := e.Request.ToolCalls(); v.Allow && i < len(calls) && t.labelsAnew(e, &calls[i]) {
+			t.store.suspect(e, doubt{"it turns on the label that the tool's code would have given the result at %s", true})
+		}
 		if missing == nil || missing[i] == nil || !v.Allow && !turnsOnArguments(v.Code) {
 			continue
 		}
@@ -186,6 +189,11 @@ func (t *trial) weigh(e *trail.Event, a *answer, missing [][]string, doubts []st
 		}
 	}
 	return nil
+}
+
+// labelsAnew reports whether the host would have observed a label for a call's result, and did not.
+func (t *trial) labelsAnew(e *trail.Event, call *trail.Call) bool {
+	return call.Defer && t.project.policy.Tools[call.Tool].LabelsResults && !e.Rules.Tools[call.Tool].LabelsResults
 }
 
 // countReceipt gives the caller the label of a receipt that was valid for the logged envelope.

@@ -168,19 +168,19 @@ func (c *conversation) explain(e *trail.Event, row *trail.Row, s *step) {
 	for _, step := range steps {
 		key += "\n" + step.What
 	}
-	if s.Finding = c.findings[key]; s.Finding != nil {
-		s.Finding.Times++
-		return
-	}
-	f := &finding{step: s, Number: len(c.Findings) + 1, Times: 1, Gravity: s.gravity, Untraced: untraced}
-	for i, step := range steps {
-		f.Trace = append(f.Trace, cause{step.What, c.place(step.Host, step.Seq), i == 0 || step.Part != "" && step.Part != steps[i-1].Part})
-	}
 	if c.findings == nil {
 		c.findings, c.tickets = map[string]*finding{}, map[string]*finding{}
 	}
-	s.Finding, c.findings[key], c.Findings = f, f, append(c.Findings, f)
-	c.rows.weight += len(steps) / 8
+	f := c.findings[key]
+	if f == nil || f.ApprovedAs != nil { // the approval is spent, so this is another denial
+		f = &finding{step: s, Number: len(c.Findings) + 1, Gravity: s.gravity, Untraced: untraced}
+		for i, step := range steps {
+			f.Trace = append(f.Trace, cause{step.What, c.place(step.Host, step.Seq), i == 0 || step.Part != "" && step.Part != steps[i-1].Part})
+		}
+		c.findings[key], c.Findings = f, append(c.Findings, f)
+		c.rows.weight += len(steps) / 8
+	}
+	s.Finding, f.Times = f, f.Times+1
 	if denial := c.tickets[row.Ticket]; denial != nil && row.Allow {
 		denial.ApprovedAs = f
 	} else if row.Ticket != "" && !row.Allow {

@@ -21,6 +21,8 @@ type step struct {
 	Recipients        []string
 	MoreRecipients    int
 	Arguments, Task   string
+	// Cut is the digest of arguments that are too long to show whole, or "".
+	Cut string
 	// Label is the one that the decision was made at, and Gain what it added for Gainer.
 	Label, Gain     policy.Label
 	Gainer          string
@@ -63,6 +65,9 @@ func (c *conversation) newStep(e *trail.Event, row *trail.Row) *step {
 	s := &step{
 		Verdict: row.Verdict, Place: c.place(row.Host, row.Seq), Time: row.Time, Chain: row.Chain, Subject: row.Subject,
 		Arguments: trail.Clip(row.Arguments, maxText), Retried: row.Retried, Times: 1, gravity: gravityOf(row), from: touchOf(e.Session),
+	}
+	if s.Arguments != row.Arguments {
+		s.Cut = digest(row.Arguments)
 	}
 	s.Verb, s.To = row.Words()
 	s.Recipients, s.MoreRecipients = rarestFirst(row.Recipients)
@@ -139,7 +144,7 @@ func (s *step) Kind() string {
 
 // says returns all that a finding says of the step, but for when it was.
 func (s *step) says() string {
-	return fmt.Sprintf("%q %q %q %q %q %s %s %q %q", s.Chain, s.Verb, s.Subject, s.Recipients, s.Arguments, s.Kind(), s.Code, s.Reason, s.ApprovedBy)
+	return fmt.Sprintf("%q %q %q %q %q %s %s %q %q", s.Chain, s.Verb, s.Subject, s.Recipients, s.Arguments+s.Cut, s.Kind(), s.Code, s.Reason, s.ApprovedBy)
 }
 
 // repeats reports whether s shows just what an earlier step does. It may be in another
@@ -147,7 +152,7 @@ func (s *step) says() string {
 func (s *step) repeats(earlier *step, drawn int) bool {
 	alike := func(t, other touch) bool { return t.tone == other.tone && (t.lane == other.lane || t.lane > drawn) }
 	return s.Subject == earlier.Subject && s.Verb == earlier.Verb && s.Code == earlier.Code && s.Finding == earlier.Finding &&
-		s.Task == earlier.Task && s.Arguments == earlier.Arguments && s.Retried == earlier.Retried && s.Picked == earlier.Picked &&
+		s.Task == earlier.Task && s.Arguments == earlier.Arguments && s.Cut == earlier.Cut && s.Retried == earlier.Retried && s.Picked == earlier.Picked &&
 		s.Gap == nil && alike(s.from, earlier.from) && alike(s.to, earlier.to) &&
 		slices.Equal(s.Chain, earlier.Chain) && slices.Equal(s.Recipients, earlier.Recipients) &&
 		trail.SameLabel(s.Label, earlier.Label) && trail.SameLabel(s.Gain, earlier.Gain)
