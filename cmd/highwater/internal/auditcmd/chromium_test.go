@@ -112,6 +112,7 @@ func (b *browser) show(t testing.TB, name, page string) {
 	if dir == "" {
 		dir = t.TempDir()
 	}
+	check(os.MkdirAll(dir, 0o700))
 	path := must(filepath.Abs(filepath.Join(dir, name+".html")))
 	check(os.WriteFile(path, []byte(page), 0o600))
 	b.send("Page.navigate", object{"url": "file://" + path})
