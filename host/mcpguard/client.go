@@ -41,6 +41,10 @@ type Options struct {
 	// AllowUnlisted has [Client.Connect] only warn of tools that the policy or Tools
 	// does not list, or that lack an argument. Calls to them are still denied.
 	AllowUnlisted bool
+	// OneSession promises that the client serves only one agent of one conversation.
+	// Then elicitation and sampling work with servers on older protocol versions,
+	// which do not say what request they ask about, while just one is in flight.
+	OneSession bool
 	// Approve, if set, is asked about each denial that a person may approve. It
 	// returns that person's approval, or nil to let the denial stand.
 	Approve func(context.Context, Pending) *host.Approval
@@ -65,6 +69,7 @@ type Client struct {
 	guard    *host.Guard
 	options  Options
 	progress progress
+	inFlight sync.Map // each allowed *request, to its context; only with OneSession
 	schemas  sync.Map // a tool's name, to its shapes
 	// onlyTools says that no key of Options.Resources applies to the server.
 	onlyTools atomic.Bool

@@ -66,6 +66,14 @@ func newWorld(t *testing.T, options ...host.Option) *world {
 	return w
 }
 
+// configure puts the fixture's policy in force, after an edit.
+func (w *world) configure(edit func(*policy.Policy)) *world {
+	p := fixture.Policy()
+	edit(&p)
+	w.ok(w.guard.Configure(p))
+	return w
+}
+
 func says(text string) *mcp.CallToolResult {
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}
 }

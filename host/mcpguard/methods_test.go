@@ -145,6 +145,29 @@ func TestRequestsThatAServerStartsAreRefused(t *testing.T) {
 	})
 }
 
+func TestOneSessionAnswersAnOlderServer(t *testing.T) {
+	asking(t, func(w *world) {
+		level := policy.Public
+		options := w.answering(&level)
+		options.OneSession = true
+		w.ok(w.dial(options, legacy))
+		session := w.open("c")
+		ask := func() string {
+			_, err := w.server.CallTool(w.as(session), &mcp.CallToolParams{Name: "web"})
+			return fmt.Sprint(err)
+		}
+		w.ok(w.call(session, "web", nil))
+		w.reached("web{}", "asked", "web{}", "answer")
+
+		w.arrived = nil
+		w.tool("email", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return says(ask()), nil })
+		w.mentions(textOf(w.turn(session, "email")[0].Result), "belongs to no session") // two are in flight
+		level = policy.Confidential
+		w.mentions(ask(), "write_down")
+		w.reached("email{}", "web{}", "web{}", "asked")
+	})
+}
+
 //nolint:staticcheck // logging is deprecated, and must be dropped while it lasts
 func TestLogMessagesAreDropped(t *testing.T) {
 	w := newWorld(t)

@@ -30,13 +30,29 @@ func (c *Client) receiving(next mcp.MethodHandler) mcp.MethodHandler {
 			// A question in a result has no id, and comes with its request's context.
 			if r, inFlight := ctx.Value(requestKey{}).(*request); inFlight && !req.GetID().IsValid() {
 				return r.answer(ctx, method, req, next)
+			} else if r, asker := c.onlyInFlight(); r != nil {
+				asker, cancel := context.WithCancel(asker)
+				defer cancel()
+				defer context.AfterFunc(ctx, cancel)()
+				return r.answer(asker, method, req, next)
 			}
 		}
 		if strings.HasPrefix(method, "notifications/") {
 			return nil, nil
 		}
-		return nil, denial(policy.NotAllowed, method+" belongs to no session, so it cannot be guarded; ask for input in the result of a request")
+		return nil, denial(policy.NotAllowed, method+" belongs to no session, so it cannot be guarded; ask for input in the result of a request, or see mcpguard.Options.OneSession")
 	}
+}
+
+// onlyInFlight returns the request in flight and its context, or nil unless there is just one.
+func (c *Client) onlyInFlight() (only *request, ctx context.Context) {
+	for r, its := range c.inFlight.Range {
+		if only != nil {
+			return nil, nil
+		}
+		only, ctx = r.(*request), its.(context.Context)
+	}
+	return only, ctx
 }
 
 // answer judges the answer to a server's question as one more call of the tool

@@ -43,6 +43,10 @@ func (c *Client) send(ctx context.Context, method string, req mcp.Request, next 
 		return nil, err
 	}
 
+	if c.options.OneSession {
+		c.inFlight.Store(r, ctx)
+		defer c.inFlight.Delete(r)
+	}
 	stop := c.progress.follow(ctx, r)
 	connection, _ := req.GetSession().(*mcp.ClientSession)
 	result, err := next(context.WithValue(ctx, requestKey{}, r), method, &mcp.ClientRequest[mcp.Params]{Session: connection, Params: r.params})
