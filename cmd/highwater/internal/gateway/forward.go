@@ -114,7 +114,7 @@ func (u *upstream) callTool(ctx context.Context, req *mcp.CallToolRequest) (*mcp
 	case a.wouldHelp(err):
 		return toolError(g.state.hold(a, err)), nil
 	case err != nil:
-		return toolError(err), nil
+		return toolError(g.state.advise(err)), nil
 	case result.NeedsInput():
 		questions, err := u.questions(result.InputRequests)
 		if err != nil {

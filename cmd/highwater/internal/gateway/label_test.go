@@ -25,7 +25,7 @@ func TestAReadOnOneServerBlocksAWriteOnAnother(t *testing.T) {
 			c := newWorld(t).startWith(version, nil)
 			c.allowed("web__post", object{"text": "hello"})
 			c.allowed("crm__read", nil)
-			c.refused("web__post", object{"text": "secret"}, "write_down", "web__post", "CONFIDENTIAL")
+			c.refused("web__post", object{"text": "secret"}, "write_down", "web__post", "CONFIDENTIAL", "highwater gateway status --state")
 			c.equal(c.notes(), `web post {"text":"hello"}`+"\n")
 		})
 	}
@@ -62,7 +62,7 @@ func TestTheLabelSurvivesAKillAndIsSharedUntilTheUserClearsIt(t *testing.T) {
 	w.ok(third.Close())
 	status := w.command(0, "status")
 	w.mentions(status, "gateway/alice/agent/a: CONFIDENTIAL", "crm__read raised it to CONFIDENTIAL")
-	w.equal(strings.Count(status, "\n"), 2)
+	w.equal(strings.Count(status, "raised"), 1)
 
 	w.mentions(w.command(1, "reset"), "at a terminal")
 	w.mentions(w.command(1, "reset", "--yes", "--user", "bob"), "no label is kept")

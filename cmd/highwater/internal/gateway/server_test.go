@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -72,8 +73,11 @@ func newServer(name, notes, version string) *mcp.Server {
 			return says("posted")
 		},
 		"meta": func(_ context.Context, req *mcp.CallToolRequest) *mcp.CallToolResult { return says(req.Params.Meta) },
-		"pid":  func(context.Context, *mcp.CallToolRequest) *mcp.CallToolResult { return says(os.Getpid()) },
-		"die":  func(context.Context, *mcp.CallToolRequest) *mcp.CallToolResult { os.Exit(1); return nil },
+		"flood": func(context.Context, *mcp.CallToolRequest) *mcp.CallToolResult {
+			return says(strings.Repeat("x", servers.MaxMessage))
+		},
+		"pid": func(context.Context, *mcp.CallToolRequest) *mcp.CallToolResult { return says(os.Getpid()) },
+		"die": func(context.Context, *mcp.CallToolRequest) *mcp.CallToolResult { os.Exit(1); return nil },
 		"freeze": func(context.Context, *mcp.CallToolRequest) *mcp.CallToolResult {
 			note("frozen")
 			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -81,7 +82,7 @@ func (c *command) print(r report) {
 	}
 	for _, one := range r.Conversations {
 		cli.Linef(c.stdout, "%s: %s", one.ID, describe(one.Label))
-		explained := reflect.DeepEqual(one.Label, policy.Label{Level: policy.Public})
+		explained := isClean(one.Label)
 		for _, rise := range one.Origins {
 			cli.Linef(c.stdout, "  %s  %s raised it to %s", rise.At.Format(time.RFC3339), rise.Tool, describe(rise.Label))
 			explained = explained || reflect.DeepEqual(rise.Label, one.Label)
@@ -97,9 +98,22 @@ func (c *command) print(r report) {
 			}
 		}
 	}
+	if slices.ContainsFunc(r.Conversations, func(one conversationReport) bool { return !isClean(one.Label) }) {
+		cli.Linef(c.stdout, `To clear a label, run "highwater gateway reset" with the gateway's own flags.`)
+	}
 	for _, name := range r.Withheld {
 		cli.Linef(c.stdout, "%s has changed and is withheld: %s", name, c.state.commandLine("accept", name))
 	}
+}
+
+func isClean(label policy.Label) bool { return label.Level == policy.Public && label.OnlyLevel() }
+
+// advise adds to a denial for the label what a user would not guess.
+func (s state) advise(err error) error {
+	if errors.Is(err, policy.WriteDown) || errors.Is(err, policy.Compartment) || errors.Is(err, policy.Untrusted) {
+		return fmt.Errorf("%w. A new chat does not reset it; tell the user to see `%s`", err, s.commandLine("status"))
+	}
+	return err
 }
 
 func describe(label policy.Label) string {
