@@ -1,5 +1,5 @@
-// Package explore visits every state that package policy can reach in a small
-// world, and holds each step to a tracker of who has seen what.
+// Package explore visits every state that package policy can reach in two small
+// worlds, and holds each step to a tracker of who has seen what.
 package explore
 
 import (
@@ -22,21 +22,21 @@ type node struct {
 	guard   state.State
 	tracker tracker
 	from    *node
-	by      *Request
+	by      *move
 }
 
 // key leaves out what cannot reach a verdict here: handles, times, counters,
 // the order of siblings and the taint that a session began with.
 func (n *node) key() (string, error) {
 	t := &n.tracker
-	key := []byte{byte(t.history), byte(t.stored), bit(t.revoked), bit(t.renewed)}
+	key := []byte{t.history.key(), t.stored.key(), byte(t.scope), bit(t.vouched), bit(t.revoked), bit(t.renewed)}
 	epochs := map[string]uint64{}
 	for _, a := range n.guard.Agents {
 		key, epochs[a.ID] = append(append(key, bit(a.RevokedThrough < 0)), a.Certificate.Signature[8:12]...), a.Epoch
 	}
 	var rest []SavedSession
 	for _, tree := range n.guard.Trees {
-		key, rest = append(key, byte(tree.Taint)), append(rest, tree.Sessions...)
+		key, rest = append(key, dataOf(0, &tree.Label).key(), byte(ownersOf(tree.Scope)), byte(len(tree.Vouched))), append(rest, tree.Sessions...)
 	}
 	if len(rest) != len(t.sessions) || slices.ContainsFunc(rest, func(s SavedSession) bool { return t.find(s.Handle) == nil }) {
 		return "", errSession
@@ -49,7 +49,9 @@ func (n *node) key() (string, error) {
 		}
 		slices.Sort(callees)
 		h := t.find(s.Handle)
-		return s.Agent + string([]byte{byte(s.Taint), bit(s.Epoch == epochs[s.Agent]), byte(h.seen), bit(h.cutOff)}) + strings.Join(callees, "") + ")"
+		own := []byte{dataOf(0, &s.Label).key(), bit(s.Epoch == epochs[s.Agent]), byte(len(s.Tools)), byte(len(s.Choices)),
+			h.seen.key(), bit(h.cutOff), bit(h.narrowed), bit(h.isolated)}
+		return s.Agent + string(own) + strings.Join(callees, "") + ")"
 	}
 	for len(rest) > 0 {
 		key = append(key, subtree()...)
@@ -57,50 +59,59 @@ func (n *node) key() (string, error) {
 	return string(key), nil
 }
 
-func bit(set bool) byte {
-	if set {
-		return 1
-	}
-	return 0
-}
+var opNames = map[*Op]string{OpRegister: "register", OpRevoke: "revoke", OpOpen: "open", OpReset: "reset", OpClose: "close", OpVouch: "vouch",
+	OpInvoke: "invoke", OpComplete: "complete", OpMessage: "message", OpTool: "tool", OpBatch: "batch", OpObserve: "observe", OpOutput: "output"}
 
 func (n *node) path() string {
 	if n.from == nil {
 		return ""
 	}
-	r := n.by
-	return n.from.path() + fmt.Sprintf("\nop %d, session %d, to %d, agent %q, tool %q, calls %q, channel %q, recipients %q, level %d, withhold %v",
-		r.Op, r.Session, r.To, r.Agent, r.Tool, r.Calls, r.Channel, r.Recipients, max(r.Level, r.Taint), r.Withhold)
+	m := n.by
+	return n.from.path() + fmt.Sprintf("\n%s %s%s%s %s%q, session %d, to %d, places %v, label %v, withhold %v, scope %v, tools %v, choices %v, choice %q, approver %q",
+		opNames[m.Op], m.Agent, m.Tool, m.Channel, m.Arguments, m.Recipients, m.Session, m.To, m.to, dataOf(max(m.Level, m.Taint), m.Label),
+		m.Withhold, m.Scope, m.Tools, m.Choices, m.Choice, m.approver)
 }
 
 type decider func(*Guard, *Request) *Decision
 
+// play sends a move, and sends it again if it was denied and has an approver.
+func play(decide decider, g *Guard, m *move) *Decision {
+	r := m.Request
+	if r.Now = now; m.stale {
+		r.Arguments = append(slices.Clone(r.Arguments), ' ')
+	}
+	d := decide(g, &r)
+	if m.approver == "" || allows(d.Outcome) {
+		return d
+	}
+	r.Call, r.Approved = m.Call, &Approval{By: m.approver, Ticket: d.Outcome.Ticket}
+	return decide(g, &r)
+}
+
 // explore searches breadth first, so a broken invariant comes with a shortest
 // path. A step past the bound on sessions is checked, but not followed further.
-func explore(decide decider) (states, steps int, err error) {
-	start := &node{tracker: tracker{history: Public, stored: Public}}
-	blankGuard().Save(&start.guard)
+func (w world) explore(decide decider) (states, steps int, err error) {
+	start := &node{tracker: tracker{facts: facts{history: public, stored: public}}}
+	w.blankGuard().Save(&start.guard)
 	key, _ := start.key()
 	seen := map[string]bool{key: true}
-	var moves []Request
 	for queue := []*node{start}; len(queue) > 0; queue = queue[1:] {
 		n := queue[0]
 		var guard *Guard
-		moves = n.tracker.moves(moves[:0])
+		moves := w.moves(&n.tracker)
 		for i := range moves {
 			if guard == nil {
 				guard = Restore(nil, n.guard.Save)
 			}
 			next := node{guard: n.guard, tracker: n.tracker, from: n, by: &moves[i]}
-			next.tracker.sessions, next.by.Now = slices.Clone(n.tracker.sessions), now
+			next.tracker.sessions = slices.Clone(n.tracker.sessions)
 			steps++
-			d := decide(guard, next.by)
+			d := play(decide, guard, next.by)
 			err := next.tracker.follow(next.by, d)
 			if d.Changed { // tests/property shows that it is set whenever the state changes
 				guard.Save(&next.guard)
 				guard = nil
-			} else if err == nil && next.tracker.history == n.tracker.history && next.tracker.stored == n.tracker.stored &&
-				slices.Equal(next.tracker.sessions, n.tracker.sessions) {
+			} else if err == nil && next.tracker.facts == n.tracker.facts && slices.Equal(next.tracker.sessions, n.tracker.sessions) {
 				continue
 			}
 			key, keyErr := next.key()
@@ -119,19 +130,23 @@ func explore(decide decider) (states, steps int, err error) {
 
 func TestNoReachableStateLeaks(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // nearly all that the search allocates is garbage
-	states, steps, err := explore((*Guard).Decide)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Logf("at most %d live sessions: %d states, %d steps", *maxSessions, states, steps)
-	if states < 500 {
-		t.Fatal("the guard denies too much for the search to mean anything")
+	for name, w := range map[string]world{"levels": levelsWorld, "labels": labelsWorld} {
+		t.Run(name, func(t *testing.T) {
+			states, steps, err := w.explore((*Guard).Decide)
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Logf("at most %d live sessions: %d states, %d steps", *maxSessions, states, steps)
+			if states < 500 {
+				t.Fatal("the guard denies too much for the search to mean anything")
+			}
+		})
 	}
 }
 
 // TestTheTrackerCatchesABrokenRule breaks rules from outside. tests/mutate can break them inside.
 func TestTheTrackerCatchesABrokenRule(t *testing.T) {
-	altering := func(op Op, alter func(*Request)) decider {
+	altering := func(op *Op, alter func(*Request)) decider {
 		return func(g *Guard, r *Request) *Decision {
 			altered := *r
 			if r.Op == op {
@@ -143,25 +158,42 @@ func TestTheTrackerCatchesABrokenRule(t *testing.T) {
 	waiving := func(code Code) decider {
 		return func(g *Guard, r *Request) *Decision {
 			d := g.Decide(r)
-			d.Allow = d.Allow || d.Details.Denial.Code == code
+			if d.Outcome != nil && d.Outcome.Code == code {
+				d.Outcome = nil
+			}
 			return d
 		}
 	}
+	anyApproval := altering(OpTool, func(r *Request) {
+		if r.Approved != nil {
+			r.Approved.By = approver
+		}
+	})
 	for name, test := range map[string]struct {
+		in     world
 		broken decider
 		want   error
 	}{
-		"stored taint is dropped":     {altering(OpOpen, func(r *Request) { r.Taint = 0 }), errCeiling},
-		"a callee's own is dropped":   {altering(OpInvoke, func(r *Request) { r.Taint = 0 }), errCeiling},
-		"recipients are ignored":      {altering(OpOutput, func(r *Request) { r.Recipients = nil }), errWriteDown},
-		"denied data does not taint":  {altering(OpObserve, func(r *Request) { r.Withhold = true }), errCeiling},
-		"anyone can reset":            {altering(OpReset, func(r *Request) { r.User = []byte("u") }), errReset},
-		"revocation misses its agent": {altering(OpRevoke, func(r *Request) { r.Through = new(int64(0)) }), errRevoked},
-		"write_down is waived":        {waiving(WriteDown), errWriteDown},
-		"cycle is waived":             {waiving(Cycle), errCycle},
-		"depth is waived":             {waiving(Depth), errDepth},
+		"stored taint is dropped":     {levelsWorld, altering(OpOpen, func(r *Request) { r.Taint = 0 }), errCeiling},
+		"a callee's own is dropped":   {levelsWorld, altering(OpInvoke, func(r *Request) { r.Taint = 0 }), errCeiling},
+		"recipients are ignored":      {levelsWorld, altering(OpOutput, func(r *Request) { r.Recipients = nil }), errWriteDown},
+		"denied data does not taint":  {levelsWorld, altering(OpObserve, func(r *Request) { r.Withhold = true }), errCeiling},
+		"anyone can reset":            {levelsWorld, altering(OpReset, func(r *Request) { r.User = user }), errReset},
+		"revocation misses its agent": {levelsWorld, altering(OpRevoke, func(r *Request) { r.Through = new(int64(0)) }), errRevoked},
+		"write_down is waived":        {levelsWorld, waiving(WriteDown), errWriteDown},
+		"cycle is waived":             {levelsWorld, waiving(Cycle), errCycle},
+		"depth is waived":             {levelsWorld, waiving(Depth), errDepth},
+
+		"compartment is waived":     {labelsWorld, waiving(Compartment), errCompartment},
+		"untrusted is waived":       {labelsWorld, waiving(Untrusted), errUntrusted},
+		"scope is waived":           {labelsWorld, waiving(Scope), errScope},
+		"bad_choice is waived":      {labelsWorld, waiving(BadChoice), errIsolated},
+		"anyone can approve":        {labelsWorld, anyApproval, errUntrusted},
+		"narrowing is dropped":      {labelsWorld, altering(OpInvoke, func(r *Request) { r.Tools = nil }), errNarrowed},
+		"a vouch clears too much":   {labelsWorld, altering(OpVouch, func(r *Request) { r.Compartments = []string{"*"} }), errCompartment},
+		"a stored label is dropped": {labelsWorld, altering(OpOpen, func(r *Request) { r.Label = nil }), errScope},
 	} {
-		if _, _, err := explore(test.broken); !errors.Is(err, test.want) {
+		if _, _, err := test.in.explore(test.broken); !errors.Is(err, test.want) {
 			t.Errorf("%s: got %v, want %v", name, err, test.want)
 		}
 	}

@@ -8,37 +8,64 @@ import (
 )
 
 // tracker plays a host that obeys the guard, and follows where data goes. It
-// acts on verdicts and handles, and never judges by the guard's taint. Of the
-// data that an agent has seen, only the highest level can matter, so it keeps that.
+// acts on verdicts and handles, and never judges by the guard's labels.
 type tracker struct {
-	sessions         []holder // each after its caller
-	history          Level    // the highest in the conversation's stored messages
-	stored           Level    // the conversation_taint that the host stored with them
-	revoked, renewed bool     // agent b
+	sessions []holder // each after its caller
+	facts
+}
+
+type facts struct {
+	history          data // of the conversation's stored messages
+	stored           data // the conversation's label, as the host stored it with them
+	scope            owners
+	vouched          bool
+	revoked, renewed bool // agent b
 }
 
 type holder struct {
 	handle, caller uint64
 	agent          string
-	seen           Level
+	seen           data
 	cutOff         bool // it was live when its agent was revoked
+	narrowed       bool // it was called with only the tool "inbox"
+	isolated       bool // it was called with only the choice "yes"
 }
 
 var (
-	errWriteDown = errors.New("data left for a lower destination")
-	errCeiling   = errors.New("an agent was handed data above a ceiling of its chain")
-	errCycle     = errors.New("an agent is in a chain twice")
-	errDepth     = errors.New("a chain is too deep")
-	errRevoked   = errors.New("a revoked agent's chain was allowed to act")
-	errReset     = errors.New("the history was erased, but not by its user")
-	errSession   = errors.New("the guard and the host disagree on who is at work")
+	errWriteDown   = errors.New("data left for a lower destination")
+	errCompartment = errors.New("a compartment reached a destination that is not cleared for it")
+	errUntrusted   = errors.New("an untrusted session made a call that needs trust")
+	errCeiling     = errors.New("an agent was handed data above a ceiling of its chain")
+	errScope       = errors.New("an agent was handed data outside the conversation's scope")
+	errNarrowed    = errors.New("a narrowed callee used another tool")
+	errIsolated    = errors.New("words left an isolated call")
+	errVouch       = errors.New("a callee vouched")
+	errCycle       = errors.New("an agent is in a chain twice")
+	errDepth       = errors.New("a chain is too deep")
+	errRevoked     = errors.New("a revoked agent's chain was allowed to act")
+	errReset       = errors.New("the history was erased, but not by its user")
+	errSession     = errors.New("the guard and the host disagree on who is at work")
 )
 
-func unless(holds bool, err error) error {
+func require(holds bool, err error) error {
 	if holds {
 		return nil
 	}
 	return err
+}
+
+// withChoices adds each choice for each session, and every message between two.
+func (t *tracker) withChoices(all, choices []move) []move {
+	all = slices.Grow(all, len(t.sessions)*(len(choices)+len(t.sessions)))
+	for _, s := range t.sessions {
+		start := len(all)
+		all = append(all, choices...)
+		for _, to := range t.sessions {
+			all = append(all, ask(Request{Op: OpMessage, To: to.handle}))
+		}
+		by(s, all[start:]...)
+	}
+	return all
 }
 
 func (t *tracker) find(handle uint64) *holder {
@@ -48,13 +75,12 @@ func (t *tracker) find(handle uint64) *holder {
 	return nil
 }
 
-// chain returns s, its caller, and so on up.
-func (t *tracker) chain(s *holder) (chain []*holder) {
-	for ; s != nil; s = t.find(s.caller) {
-		chain = append(chain, s)
-	}
-	return chain
+// inChain reports whether s, or any above it, is such.
+func (t *tracker) inChain(s *holder, such func(*holder) bool) bool {
+	return s != nil && (such(s) || t.inChain(t.find(s.caller), such))
 }
+
+func isolated(s *holder) bool { return s.isolated }
 
 func (t *tracker) profile(agent string) profile {
 	if agent == "b" && t.renewed {
@@ -63,84 +89,96 @@ func (t *tracker) profile(agent string) profile {
 	return profiles[agent]
 }
 
-// arrive notes data that reaches s whatever the guard says.
-func (t *tracker) arrive(s *holder, data Level) {
-	s.seen, t.history = max(s.seen, data), max(t.history, data)
+// arrive notes data that reaches s whatever the guard says. An isolated call's words are in no history.
+func (t *tracker) arrive(s *holder, d data) {
+	if s.seen = s.seen.with(d); t.inChain(s, isolated) {
+		d = d.trusted()
+	}
+	t.history = t.history.with(d)
 }
 
 // hand notes data that reaches s because the guard allowed it.
-func (t *tracker) hand(s *holder, data Level) error {
-	t.arrive(s, data)
-	for _, above := range t.chain(s) {
-		if s.seen > t.profile(above.agent).ceiling {
-			return errCeiling
-		}
-	}
-	return t.act(s)
+func (t *tracker) hand(s *holder, d data) error {
+	t.arrive(s, d)
+	tooLow := func(above *holder) bool { return s.seen.level > t.profile(above.agent).ceiling }
+	return errors.Join(require(!t.inChain(s, tooLow), errCeiling), require(s.seen.owners&^t.scope == 0, errScope), t.act(s))
 }
 
 func (t *tracker) act(s *holder) error {
 	revoked := func(s *holder) bool { return s.cutOff || s.agent == "b" && t.revoked && !t.renewed }
-	return unless(!slices.ContainsFunc(t.chain(s), revoked), errRevoked)
+	return require(!t.inChain(s, revoked), errRevoked)
 }
 
-func (t *tracker) leave(s holder, destination []byte, recipients [][]byte) error {
-	cleared := !slices.ContainsFunc(recipients, func(r []byte) bool { return levelAt(r, 0) < s.seen })
-	return errors.Join(unless(cleared && s.seen <= levelAt(destination, 0), errWriteDown), t.act(&s))
+func (t *tracker) leave(s holder, m *move, to place) error {
+	if m.approver == approver && !m.stale && s.seen.owners&^x == 0 {
+		return t.act(&s)
+	}
+	return errors.Join(require(s.seen.level <= to.accepts, errWriteDown), require(s.seen.owners&^to.cleared == 0, errCompartment),
+		require(!s.seen.untrusted || !to.needsTrust, errUntrusted), t.act(&s))
 }
 
-func (t *tracker) begin(handle, caller uint64, agent string) *holder {
-	t.sessions = append(t.sessions, holder{handle: handle, caller: caller, agent: agent, seen: Public})
-	return t.find(handle)
+// call is made with what the writer had seen, and its result reaches s.
+func (t *tracker) call(writer holder, s *holder, m *move, tool []byte, to place) error {
+	narrowed := t.inChain(s, func(s *holder) bool { return s.narrowed })
+	return errors.Join(require(!narrowed || string(tool) == "inbox", errNarrowed), t.leave(writer, m, to), t.hand(s, to.returns))
 }
 
-// end removes a session and all beneath it, and returns what they had seen.
-func (t *tracker) end(handle uint64) (seen Level) {
-	ended := map[uint64]bool{handle: true}
-	t.sessions = slices.DeleteFunc(t.sessions, func(s holder) bool {
-		if ended[s.handle] = ended[s.handle] || ended[s.caller]; ended[s.handle] {
-			seen = max(seen, s.seen)
+func (t *tracker) begin(s holder) *holder {
+	s.seen = public
+	t.sessions = append(t.sessions, s)
+	return t.find(s.handle)
+}
+
+// end removes a session and all beneath it, and returns what its caller can learn from them.
+func (t *tracker) end(s holder) data {
+	for _, callee := range slices.Clone(t.sessions) {
+		if callee.caller == s.handle {
+			s.seen = s.seen.with(t.end(callee))
 		}
-		return ended[s.handle]
-	})
-	return seen
+	}
+	if t.sessions = slices.DeleteFunc(t.sessions, func(h holder) bool { return h.handle == s.handle }); s.isolated {
+		return s.seen.trusted()
+	}
+	return s.seen
 }
+
+func allows(o *Outcome) bool { return o == nil || o.Code == OK }
 
 // follow does what the decision allows, and returns the invariant that this breaks.
-func (t *tracker) follow(r *Request, d *Decision) error {
+func (t *tracker) follow(m *move, d *Decision) error {
 	if d.ConversationTaint != 0 {
-		t.stored = d.ConversationTaint
+		t.stored = dataOf(d.ConversationTaint, d.ConversationLabel)
 	}
-	s, allowed := t.find(r.Session), d.Allow
+	s, allowed := t.find(m.Session), allows(d.Outcome)
 	switch {
-	case !allowed && d.Details.Denial.Code == UnknownSession:
+	case !allowed && d.Outcome.Code == UnknownSession:
 		return errSession
-	case r.Op == OpObserve && !allowed && !r.Withhold:
-		t.arrive(s, r.Level)
-	case r.Op == OpComplete && s.caller != 0:
+	case m.Op == OpObserve && !allowed && !m.Withhold:
+		t.arrive(s, dataOf(m.Level, m.Label))
+	case m.Op == OpComplete && s.caller != 0:
 		// Even a failure tells the caller something of what the callee saw.
-		caller, cutOff := s.caller, t.act(s)
-		seen := t.end(s.handle)
+		caller, broken := s.caller, errors.Join(t.act(s), require(!s.isolated || string(m.Choice) == "yes", errIsolated))
+		seen := t.end(*s)
 		if t.arrive(t.find(caller), seen); allowed {
-			return errors.Join(cutOff, t.hand(t.find(caller), seen))
+			return errors.Join(broken, t.hand(t.find(caller), seen))
 		}
-	case r.Op == OpBatch:
+	case m.Op == OpBatch && d.Details != nil:
 		var err error
 		writer := *s // the model wrote every call before it saw a result
-		for i, result := range d.Details.Results {
-			if tool := r.Calls[i].Tool; result.Code == OK {
-				err = errors.Join(err, t.leave(writer, tool, nil), t.hand(s, levelAt(tool, 1)))
+		for i := range d.Details.Results {
+			if allows(&d.Details.Results[i]) {
+				err = errors.Join(err, t.call(writer, s, m, m.Calls[i].Tool, m.to[i]))
 			}
 		}
 		return err
 	case allowed:
-		return t.followAllowed(s, r, d)
+		return t.followAllowed(s, m, d)
 	}
 	return nil
 }
 
-func (t *tracker) followAllowed(s *holder, r *Request, d *Decision) error {
-	switch r.Op {
+func (t *tracker) followAllowed(s *holder, m *move, d *Decision) error {
+	switch m.Op {
 	case OpRegister:
 		t.renewed = true
 	case OpRevoke:
@@ -149,40 +187,45 @@ func (t *tracker) followAllowed(s *holder, r *Request, d *Decision) error {
 			t.sessions[i].cutOff = t.sessions[i].agent == "b"
 		}
 	case OpOpen:
-		if len(t.sessions) == 0 {
-			t.begin(d.Session, 0, string(r.Agent))
+		if t.scope = ownersOf(m.Scope); len(t.sessions) == 0 {
+			t.begin(holder{handle: d.Session, agent: string(m.Agent)})
 		}
 		root := &t.sessions[0]
-		return errors.Join(unless(root.handle == d.Session && root.agent == string(r.Agent), errSession), t.hand(root, max(t.history, r.Taint)))
+		return errors.Join(require(root.handle == d.Session && root.agent == string(m.Agent), errSession), t.hand(root, t.history.with(data{level: m.Taint})))
+	case OpVouch:
+		t.vouched = true
+		return require(s.caller == 0, errVouch)
 	case OpInvoke:
-		return t.invoke(*s, string(r.Agent), r.Taint, d.Session)
+		return t.invoke(*s, m, d.Session)
 	case OpMessage:
-		return errors.Join(t.act(s), t.hand(t.find(r.To), s.seen))
+		return errors.Join(t.act(s), require(!s.isolated || m.To != s.caller, errIsolated), t.hand(t.find(m.To), s.seen))
 	case OpTool:
-		return errors.Join(t.leave(*s, r.Tool, r.Recipients), t.hand(s, levelAt(r.Tool, 1)))
+		return t.call(*s, s, m, m.Tool, m.to[0])
 	case OpObserve:
-		return t.hand(s, r.Level)
+		return t.hand(s, dataOf(m.Level, m.Label))
 	case OpOutput:
-		return t.leave(*s, r.Channel, r.Recipients)
+		return errors.Join(require(!t.inChain(s, isolated), errIsolated), t.leave(*s, m, m.to[0]))
 	case OpClose:
-		t.sessions = nil
-		return unless(s.caller == 0, errSession)
+		t.sessions, t.vouched, t.scope = nil, false, 0
+		return require(s.caller == 0, errSession)
 	case OpReset:
-		t.sessions, t.history = nil, Public
-		t.begin(d.Session, 0, s.agent)
-		return unless(s.caller == 0 && string(r.User) == "u", errReset)
+		t.sessions, t.vouched, t.history = nil, false, public
+		t.begin(holder{handle: d.Session, agent: s.agent})
+		return require(s.caller == 0 && string(m.User) == "u", errReset)
 	default:
 		return errSession
 	}
 	return nil
 }
 
-func (t *tracker) invoke(caller holder, agent string, own Level, handle uint64) error {
-	callers := t.chain(&caller)
-	for _, above := range callers {
-		if err := errors.Join(unless(above.agent != agent, errCycle), unless(len(callers) <= t.profile(above.agent).depth, errDepth)); err != nil {
-			return err
-		}
+func (t *tracker) invoke(caller holder, m *move, handle uint64) error {
+	depth := 0
+	for s := &caller; s != nil; s = t.find(s.caller) {
+		depth++
 	}
-	return t.hand(t.begin(handle, caller.handle, agent), max(caller.seen, own))
+	cycle := t.inChain(&caller, func(s *holder) bool { return s.agent == string(m.Agent) })
+	tooDeep := t.inChain(&caller, func(s *holder) bool { return depth > t.profile(s.agent).depth })
+	callee := t.begin(holder{handle: handle, caller: caller.handle, agent: string(m.Agent), narrowed: m.Tools != nil, isolated: m.Choices != nil})
+	return errors.Join(require(!cycle, errCycle), require(!tooDeep, errDepth),
+		t.hand(callee, caller.seen.with(data{level: m.Taint, untrusted: callee.isolated})))
 }

@@ -1,13 +1,78 @@
 package explore
 
 import (
-	"strconv"
-
 	"highwater.example/highwater/internal/fixture"
 	. "highwater.example/highwater/policy"
 )
 
-// profile is what a certificate says, in the tracker's own terms.
+// world is a policy, and every request that the host, the user or a model can make next under it.
+type world struct {
+	policy *Policy
+	moves  func(t *tracker) []move
+}
+
+// move is a request, and what it means in the tracker's own terms.
+type move struct {
+	Request
+	to       []place // where each of its calls goes
+	approver string  // if set, the host asks this person after a denial
+	stale    bool    // and sends the ticket of other arguments
+}
+
+// data is what the tracker knows of some text.
+type data struct {
+	level     Level
+	owners    owners
+	untrusted bool
+}
+
+// owners is a set of compartments.
+type owners byte
+
+const (
+	x owners = 1 << iota
+	y
+)
+
+var public = data{level: Public}
+
+func (d data) with(other data) data {
+	return data{max(d.level, other.level), d.owners | other.owners, d.untrusted || other.untrusted}
+}
+
+func (d data) trusted() data { return data{level: d.level, owners: d.owners} }
+
+func (d data) label() *Label {
+	return &Label{Level: d.level, Compartments: d.owners.names(), Untrusted: d.untrusted}
+}
+
+func (d data) key() byte { return byte(d.level)<<3 | byte(d.owners)<<1 | bit(d.untrusted) }
+
+func (o owners) names() []string { return [...][]string{nil, {"x"}, {"y"}, {"x", "y"}}[o] }
+
+func ownersOf(names []string) (o owners) {
+	for _, name := range names {
+		o |= map[string]owners{"x": x, "y": y}[name]
+	}
+	return o
+}
+
+func dataOf(level Level, label *Label) data {
+	if label == nil {
+		return data{level: level}
+	}
+	return data{max(level, label.Level), ownersOf(label.Compartments), label.Untrusted}
+}
+
+// place is a tool or a channel, with the recipients and arguments of one call.
+type place struct {
+	accepts    Level
+	cleared    owners
+	needsTrust bool
+	returns    data
+}
+
+// profile is what a certificate says.
 type profile struct {
 	ceiling Level
 	depth   int
@@ -15,7 +80,7 @@ type profile struct {
 
 var (
 	now    = fixture.Now.UnixMilli()
-	levels = []Level{Public, Internal, Confidential, Restricted}
+	user   = []byte("u")
 	agents = []string{"a", "b", "c", "d"}
 
 	// Any agent may call any other. b can be revoked, and renewed with less.
@@ -31,74 +96,33 @@ func certificate(id string, p profile, created string) *Certificate {
 	}))
 }
 
-// Tools, channels and recipients are named after their levels, so the tracker
-// needs no policy: tool "31" accepts level 3 and returns level 1.
-func name(of ...Level) (text []byte) {
-	for _, l := range of {
-		text = strconv.AppendInt(text, int64(l), 10)
+func (w world) blankGuard() *Guard {
+	g, p := NewGuard(nil), *w.policy
+	p.Owners = fixture.Policy().Owners
+	for name, tool := range p.Tools {
+		tool.Integration, tool.Action = "i", "read"
+		p.Tools[name] = tool
 	}
-	return text
-}
-
-func levelAt(name []byte, i int) Level { return Level(name[i] - '0') }
-
-// tools has one that takes each level, and one that gives each.
-var tools = [][]byte{name(1, 1), name(2, 1), name(3, 1), name(4, 1), name(1, 4), name(4, 2), name(4, 3), name(4, 4)}
-
-func blankGuard() *Guard {
-	p := &Policy{Owners: fixture.Policy().Owners, Tools: map[string]Tool{}, Channels: map[string]Channel{}, Recipients: map[string]Level{}}
-	for _, tool := range tools {
-		p.Tools[string(tool)] = Tool{Integration: "i", Action: "read", Accepts: levelAt(tool, 0), Returns: levelAt(tool, 1)}
-	}
-	for _, l := range levels {
-		p.Channels[string(name(l))], p.Recipients[string(name(l))] = Channel{Level: l}, l
-	}
-	g := NewGuard(nil)
-	g.Decide(&Request{Op: OpConfigure, Now: now, Policy: p})
+	g.Decide(&Request{Op: OpConfigure, Now: now, Policy: &p})
 	for _, id := range agents {
 		g.Decide(&Request{Op: OpRegister, Now: now, Certificate: certificate(id, profiles[id], "2026-01-01T00:00:00Z")})
 	}
 	return g
 }
 
-// moves appends every request that the host, the user or a model can make next.
-func (t *tracker) moves(all []Request) []Request {
-	user, b := []byte("u"), []byte("b")
-	if !t.renewed {
-		all = append(all, Request{Op: OpRegister, Certificate: renewal})
-		if !t.revoked {
-			all = append(all, Request{Op: OpRevoke, Agent: b, Through: new(fixture.Now.AddDate(0, -5, 0).UnixMilli())})
-		}
+func ask(r Request, to ...place) move { return move{Request: r, to: to} }
+
+// by gives the moves their session.
+func by(s holder, moves ...move) []move {
+	for i := range moves {
+		moves[i].Session = s.handle
 	}
-	for _, id := range agents {
-		// Above the stored taint stands for history that another worker has added.
-		for _, l := range levels[t.stored-1:] {
-			all = append(all, Request{Op: OpOpen, Agent: []byte(id), User: user, Conversation: user, Taint: l})
-		}
+	return moves
+}
+
+func bit(set bool) byte {
+	if set {
+		return 1
 	}
-	for _, s := range t.sessions {
-		start := len(all)
-		all = append(all, Request{Op: OpComplete}, Request{Op: OpClose}, Request{Op: OpReset, User: user}, Request{Op: OpReset, User: b})
-		for _, l := range levels {
-			for _, id := range agents {
-				all = append(all, Request{Op: OpInvoke, Agent: []byte(id), Taint: l})
-			}
-			all = append(all,
-				Request{Op: OpObserve, Level: l}, Request{Op: OpObserve, Level: l, Withhold: true}, Request{Op: OpOutput, Channel: name(l)},
-				Request{Op: OpOutput, Channel: name(Restricted), Recipients: [][]byte{name(Restricted), name(l)}},
-				Request{Op: OpTool, Tool: name(Restricted, Public), Recipients: [][]byte{name(l)}},
-				Request{Op: OpBatch, Calls: []Call{{Tool: name(Restricted, l)}, {Tool: name(Public, Public)}}},
-				Request{Op: OpBatch, Calls: []Call{{Tool: name(l, Public)}, {Tool: name(Restricted, Confidential)}}})
-		}
-		for _, tool := range tools {
-			all = append(all, Request{Op: OpTool, Tool: tool})
-		}
-		for _, to := range t.sessions {
-			all = append(all, Request{Op: OpMessage, To: to.handle})
-		}
-		for i := start; i < len(all); i++ {
-			all[i].Session = s.handle
-		}
-	}
-	return all
+	return 0
 }
