@@ -2,6 +2,7 @@ package limits
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ func table[V any](n int, value V) map[string]V {
 func TestEdgesOfARequest(t *testing.T) {
 	g := start(t, usualCap)
 	policy := func(p Policy) req { return req{Op: "parse", Policy: p} }
+	mail := func(arguments string) req { return req{Op: "tool", Session: 1, Tool: "email", Arguments: &arguments} }
 	keys := func(n int) []string { return slices.Repeat([]string{drive.HostKey}, n) }
 	for _, test := range []struct {
 		name    string
@@ -54,8 +56,12 @@ func TestEdgesOfARequest(t *testing.T) {
 			return policy(Policy{Owners: owners})
 		}},
 		{"recipients", 10_000, OK, func(n int) req { return req{Op: "output", Session: 1, Channel: "mail", Recipients: make([]string, n)} }},
-		{"recipients of a batch", 10_000, OK, func(n int) req {
-			return req{Op: "batch", Session: 1, Calls: []wire.Call{{Tool: "web", Recipients: make([]string, n-9)}, {Tool: "web", Recipients: make([]string, 9)}}}
+		{"arguments", 4 * mib, OK, func(n int) req { return mail(`{"body":"` + text(n-11) + `"}`) }},
+		{"depth of arguments", 64, OK, func(n int) req { return mail(strings.Repeat(`{"a":`, n) + "1" + strings.Repeat("}", n)) }},
+		{"values read", 10_000, OK, func(n int) req { return mail(`{"to":["a"` + strings.Repeat(`,"a"`, n-1) + "]}") }},
+		{"recipients found", 10_000, OK, func(n int) req { return mail(`{"to":"a@b.example` + strings.Repeat(",a@b.example", n-1) + `"}`) }},
+		{"scope", 256, OK, func(n int) req {
+			return req{Op: "open", Agent: "a", User: "u", Conversation: "e", Scope: slices.Collect(maps.Keys(table(n, 0)))}
 		}},
 		{"calls", 1000, SomeDenied, func(n int) req { return req{Op: "batch", Session: 1, Calls: make([]wire.Call, n)} }},
 		{"an owner's keys", 32, OK, func(n int) req { return req{Op: "configure", Policy: Policy{Owners: table(1, keys(n))}} }},

@@ -96,8 +96,8 @@ func build(scratch, tests string) (binary string, mutants []mutant, err error) {
 	}
 	texts := map[string]string{"policy/mutant.go": switches}
 	for _, path := range paths {
-		// reasons.go only words the denials.
-		if strings.HasSuffix(path, "_test.go") || filepath.Base(path) == "reasons.go" {
+		// The reasons files only word the denials.
+		if strings.HasSuffix(path, "_test.go") || strings.HasPrefix(filepath.Base(path), "reasons") {
 			continue
 		}
 		source, err := os.ReadFile(path)

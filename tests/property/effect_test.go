@@ -2,12 +2,13 @@ package property
 
 import (
 	"bytes"
-	"encoding/base64"
+	"cmp"
 	"maps"
-	"strings"
+	"slices"
 	"testing"
 
 	"highwater.example/highwater/abi"
+	"highwater.example/highwater/internal/wire"
 	. "highwater.example/highwater/policy"
 	"highwater.example/highwater/tests/internal/drive"
 	"highwater.example/highwater/tests/internal/state"
@@ -47,63 +48,67 @@ func read(snapshot []byte) view {
 	return v
 }
 
-func (v view) raise(handle uint64, level Level) {
-	root := v.sessions[handle].root
+func (v view) raise(handle uint64, label Label) {
+	root, shown := v.sessions[handle].root, label
+	for h := handle; h != 0; h = v.sessions[h].caller {
+		shown.Untrusted = shown.Untrusted && v.sessions[h].Choices == nil
+	}
 	for h, s := range v.sessions {
 		if h == handle {
-			s.Taint = max(s.Taint, level)
+			s.Label = s.Label.Join(label)
 		}
 		if s.root == root {
-			s.tree.Taint = max(s.tree.Taint, level)
+			s.tree.Label = s.tree.Label.Join(shown)
 		}
 		v.sessions[h] = s
 	}
 }
 
-func (v view) end(handle uint64) Level {
-	taint := v.sessions[handle].Taint
+// end returns what the session and all beneath it pass up.
+func (v view) end(handle uint64) Label {
+	ended := v.sessions[handle]
 	delete(v.sessions, handle)
 	for h, s := range v.sessions {
 		if s.caller == handle {
-			taint = max(taint, v.end(h))
+			ended.Label = ended.Label.Join(v.end(h))
 		}
 	}
-	return taint
+	ended.Label.Untrusted = ended.Label.Untrusted && ended.Choices == nil
+	return ended.Label
 }
 
-// deny applies all that docs/abi.md and docs/remote.md let a denial do.
-func (v view) deny(r drive.Request, got drive.Response) {
+// deny applies all that docs/abi.md and docs/remote.md let a denial do. Where
+// the rise depends on the policy or a receipt, it only says who may rise.
+func (v view) deny(r drive.Request, got drive.Response, after view) {
 	s, live := v.sessions[r.Session]
 	switch {
-	case r.Op == "open" && got.Code == Ceiling && got.Session != 0:
-		v.raise(got.Session, r.Taint)
+	case r.Op == "open" && (got.Code == Ceiling || got.Code == Scope) && got.Session != 0:
+		v.raise(got.Session, after.sessions[got.Session].Label)
 	case !live || got.Code == NoCaller || got.Code == NotAllowed:
 	case r.Op == "observe" && !r.Withhold:
-		v.raise(r.Session, r.Level)
+		v.raise(r.Session, *cmp.Or(r.Label, &Label{Level: r.Level}))
 	case r.Op == "complete":
 		v.raise(s.caller, v.end(r.Session))
 	case r.Op == "answer":
 		v.end(r.Session)
-	case r.Op == "batch":
-		for i, result := range got.Results {
-			if result.Allow {
-				v.raise(r.Session, v.rest.Policy.Tools[r.Calls[i].Tool].Returns)
+	case r.Op == "batch" && slices.ContainsFunc(got.Results, func(result wire.Result) bool { return result.Allow || result.Waived }):
+		v.raise(r.Session, after.sessions[r.Session].Label)
+	case r.Op == "receive":
+		if got.Final {
+			v.raise(s.caller, v.end(r.Session))
+		} else {
+			s.Outbound.Part, s.Outbound.Reported = s.Outbound.Part+1, after.sessions[r.Session].Outbound.Reported
+			v.sessions[r.Session] = s
+			v.raise(r.Session, after.sessions[r.Session].Label)
+		}
+		v.raise(s.caller, after.sessions[s.caller].Label)
+		for h, other := range v.sessions {
+			if other.root == s.root {
+				other.tree.Invocations = after.sessions[h].tree.Invocations
+				v.sessions[h] = other
 			}
 		}
-	case r.Op == "receive" && got.Final:
-		v.raise(s.caller, max(v.end(r.Session), got.Taint))
-	case r.Op == "receive" && got.Changed: // a valid receipt, whose taint counts
-		s.Outbound.Part++
-		v.sessions[r.Session] = s
-		v.raise(r.Session, receiptTaint(r.Receipt))
-		v.raise(s.caller, receiptTaint(r.Receipt))
 	}
-}
-
-func receiptTaint(token string) Level {
-	sign, _, _ := strings.Cut(token, ".")
-	_, body, _ := bytes.Cut(drive.Must(base64.StdEncoding.DecodeString(sign)), []byte("\n"))
-	return drive.Decode(body).Taint
 }
 
 func TestEffects(t *testing.T) {
@@ -118,10 +123,10 @@ func TestEffects(t *testing.T) {
 		}
 		replica.Ask(r)
 		after := read(next)
-		taintNeverFalls(t, before, after)
-		if !got.Allow {
+		noLabelFalls(t, before, after)
+		if !got.Allow && !got.Waived {
 			want := view{before.rest, maps.Clone(before.sessions)}
-			want.deny(r, got)
+			want.deny(r, got, after)
 			same(t, "what a denial changes", after, want)
 		}
 		snapshot, before = next, after
@@ -130,14 +135,15 @@ func TestEffects(t *testing.T) {
 	same(t, "replaying the changes rebuilds the state", bytes.Equal(replica.Snapshot(), snapshot), true)
 }
 
-func taintNeverFalls(t *testing.T, before, after view) {
+func noLabelFalls(t *testing.T, before, after view) {
 	for handle, was := range before.sessions {
-		// An ended session's taint is in its nearest caller that lives on.
+		// An ended session's label is in its nearest caller that lives on, less an isolated call's mark.
 		for handle != 0 && after.sessions[handle].Handle == 0 {
+			was.Label.Untrusted = was.Label.Untrusted && before.sessions[handle].Choices == nil
 			handle = before.sessions[handle].caller
 		}
-		if is := after.sessions[handle]; handle != 0 && (is.Taint < was.Taint || is.tree.Taint < max(was.tree.Taint, is.Taint)) {
-			t.Fatalf("taint fell from %+v to %+v", was, is)
+		if is := after.sessions[handle]; handle != 0 && !(was.Label.FlowsTo(is.Label) && was.tree.Label.FlowsTo(is.tree.Label) && is.Label.Level <= is.tree.Label.Level) {
+			t.Fatalf("a label fell from %+v to %+v", was, is)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package property
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/json"
@@ -107,21 +108,26 @@ func (m *model) revoke(id string, given *int64) {
 	}
 }
 
-var bareAddress = regexp.MustCompile(`^[A-Za-z0-9._+'-]+(@.*)$`)
+var (
+	bareAddress = regexp.MustCompile(`^[A-Za-z0-9._+'-]+(@.*)$`)
+	tag         = regexp.MustCompile(`\+.*@`)
+)
 
-func (m *model) recipient(address string) Level {
-	spellings := []string{address}
-	if parts := bareAddress.FindStringSubmatch(address); parts != nil {
-		spellings = append(spellings, "*"+parts[1])
-	}
-	for _, spelling := range spellings {
-		for listed, level := range m.policy.Recipients {
-			if strings.EqualFold(listed, spelling) {
-				return level
-			}
+func (m *model) listed(spelling string) Level {
+	for listed, level := range m.policy.Recipients {
+		if strings.EqualFold(listed, spelling) {
+			return level
 		}
 	}
-	return Public
+	return 0
+}
+
+func (m *model) recipient(address string) Level {
+	level := m.listed(address)
+	if parts := bareAddress.FindStringSubmatch(address); parts != nil && level == 0 {
+		level = m.listed("*" + parts[1])
+	}
+	return min(cmp.Or(level, Public), cmp.Or(m.listed(tag.ReplaceAllString(address, "@")), Restricted))
 }
 
 func (m *model) writeDown(s *session, level Level, required bool, recipients []string) Code {

@@ -73,19 +73,19 @@ func TestMoreTaintNeverTurnsADenialIntoAnAllow(t *testing.T) {
 	play(t, traffic.All, *steps, func(r drive.Request) drive.Response {
 		before := guard.Snapshot()
 		got := guard.Ask(r)
-		if got.Allow {
+		if got.Allow || r.Approved != nil { // a ticket names one label, which may be the higher
 			return got
 		}
 		// Raise the session that asks, then the others too, and the request's own taint.
-		level := Internal + Level(tried%3)
+		more := []Label{{Level: Internal}, {Level: Confidential}, {Level: Restricted}, {Level: Public, Untrusted: true}, {Level: Public, Compartments: []string{"team"}}}[tried%5]
 		twin.Restore(before)
 		for handle := range read(before).sessions {
 			if handle == r.Session || tried%2 == 0 {
-				twin.Ask(drive.Request{Op: "observe", Now: r.Now, Session: handle, Level: level})
+				twin.Ask(drive.Request{Op: "observe", Now: r.Now, Session: handle, Label: &more})
 			}
 		}
 		if r.Op == "open" || r.Op == "invoke" || r.Op == "accept" {
-			r.Taint = max(r.Taint, level)
+			r.Taint = max(r.Taint, more.Level)
 		}
 		tainted := twin.Ask(r)
 		same(t, "allowed with more taint", tainted.Allow, false)

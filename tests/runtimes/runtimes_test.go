@@ -47,7 +47,7 @@ func record(t *testing.T) (requests []byte, responses [][]byte) {
 		}
 	}
 	t.Logf("%d requests, %d operations allowed, %d codes: %v", len(responses), len(allowedOps), len(codes), codes)
-	const operations, moduleCodes = 22, 36
+	const operations, moduleCodes = 28, 41
 	if len(allowedOps) < operations || len(codes) < moduleCodes || codes[policy.OK] < wellFormed/3 {
 		t.Fatal("the requests cover too little")
 	}

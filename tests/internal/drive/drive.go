@@ -31,6 +31,11 @@ type Response struct {
 	Session           uint64         `json:"session"`
 	Taint             policy.Level   `json:"taint"`
 	ConversationTaint policy.Level   `json:"conversation_taint"`
+	Label             *policy.Label  `json:"label"`
+	ConversationLabel *policy.Label  `json:"conversation_label"`
+	Waived            bool           `json:"waived"`
+	Ticket            string         `json:"ticket"`
+	ApprovedBy        string         `json:"approved_by"`
 	Depth             int            `json:"depth"`
 	Changed           bool           `json:"changed"`
 	ClearHistory      bool           `json:"clear_history"`

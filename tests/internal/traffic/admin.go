@@ -6,6 +6,7 @@ import (
 
 	"highwater.example/highwater/host/sign"
 	"highwater.example/highwater/internal/fixture"
+	"highwater.example/highwater/internal/wire"
 	"highwater.example/highwater/policy"
 	"highwater.example/highwater/tests/internal/drive"
 )
@@ -20,6 +21,9 @@ func (g *Generator) administer() drive.Request {
 		g.planned = append(g.planned, g.goodPolicy)
 		return drive.Request{Op: "configure", Policy: p}
 	case 1:
+		if g.scope == All && g.oneIn(2) {
+			return g.load(id)
+		}
 		return g.goodPolicy()
 	case 2, 3:
 		g.planRenewal(id)
@@ -57,6 +61,21 @@ func (g *Generator) goodPolicy() drive.Request {
 	return drive.Request{Op: "configure", Policy: g.policy()}
 }
 
+// load gives a project that has lost one agent's file, or revokes that agent.
+func (g *Generator) load(id string) drive.Request {
+	g.planRenewal(id)
+	files, revocations := []policy.Certificate{}, []wire.Revocation{}
+	for _, other := range agents {
+		if other != id || g.oneIn(2) {
+			files = append(files, g.issued[other])
+		}
+	}
+	if g.oneIn(2) {
+		revocations = append(revocations, wire.Revocation{Agent: id, Through: g.now})
+	}
+	return drive.Request{Op: "load", Policy: g.policy(), Certificates: files, Revocations: revocations}
+}
+
 func (g *Generator) policy() policy.Policy {
 	p := fixture.Policy()
 	p.Owners["owner"] = append(p.Owners["owner"], fixture.PublicKey("spare"))
@@ -68,6 +87,9 @@ func (g *Generator) policy() policy.Policy {
 		email.RecipientArgs = nil
 		p.Tools["email"] = email
 		return p
+	}
+	if !g.oneIn(4) {
+		g.addLabels(&p)
 	}
 	p.Remote = map[string]policy.Remote{}
 	for _, id := range agents {

@@ -28,7 +28,7 @@ var (
 	channels   = []string{"chat", "chat", "chat", "blog", "mail", "mail", "fax"}
 	tasks      = []string{"", "", "Work out win rates", "é\x00\u2028🐟"}
 	recipients = []string{
-		"cfo@acme.example", "CFO@Acme.Example", "pat@acme.example", "o'neil+x@ACME.example", "intern@acme.example",
+		"cfo@acme.example", "CFO@Acme.Example", "pat@acme.example", "o'neil+x@ACME.example", "intern@acme.example", "intern+x@acme.example",
 		"x@evil.example", "a@evil.example,b@acme.example", "@acme.example", "pât@acme.example", "pat@sub.acme.example", "",
 	}
 )
@@ -73,8 +73,8 @@ func (g *Generator) Next() drive.Request {
 	var r drive.Request
 	if len(g.planned) > 0 && (g.last == 0 || g.oneIn(3)) {
 		r, g.planned = g.planned[0](), g.planned[1:]
-	} else {
-		r = g.fresh()
+	} else if r = g.fresh(); g.scope == All {
+		r = g.withLabels(r)
 	}
 	if r.Now += g.now; g.scope == All {
 		r.Explain, r.Audit = g.oneIn(8), g.oneIn(4)
@@ -117,8 +117,7 @@ func (g *Generator) fresh() drive.Request {
 			r.Calls = append(r.Calls, wire.Call{Tool: pick(g, tools...), Recipients: g.recipients()})
 		}
 	case n < 95:
-		return pick(g, drive.Request{Op: "status", Session: s.handle}, drive.Request{Op: "version"}, drive.Request{Op: "lookup", Tool: pick(g, tools...)},
-			drive.Request{Op: "parse", Policy: g.policy()}, drive.Request{Op: "parse", Certificate: g.issued["a"]})
+		return g.query(s)
 	default:
 		return g.remote(s)
 	}
@@ -168,6 +167,7 @@ func (g *Generator) Saw(r drive.Request, got drive.Response) {
 		g.planRenewal(pick(g, agents...))
 	}
 	g.sawRemote(r, got)
+	g.sawTicket(r, got)
 	switch {
 	case got.Code == policy.UnknownSession && r.Op != "message", got.Final,
 		got.Changed && (r.Op == "complete" || r.Op == "close" || r.Op == "reset" || r.Op == "answer" && got.Session == 0):
