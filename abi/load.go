@@ -27,7 +27,7 @@ func (m *Machine) load(r *request) {
 			Reason: "the project is over the limit of " + strconv.Itoa(maxProject) + " bytes in " + strconv.Itoa(maxPieces) + " requests"})
 	case r.More:
 		m.pieces = append(pieces, bytes.Clone(r.b))
-		d := &policy.Decision{Changed: true}
+		d := &policy.Decision{Summary: policy.Summary{Changed: true}}
 		if r.Audit {
 			d.Audit = new(policy.Audit)
 		}

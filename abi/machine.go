@@ -89,10 +89,10 @@ func (m *Machine) answer(code policy.Code, reason string) []byte {
 }
 
 func (m *Machine) begin() {
-	if cap(m.out.b) > keptFrame {
-		m.out.b = nil
+	if size := cap(m.out.b); size == 0 || size > keptFrame {
+		m.out.b = make([]byte, 0, 1024)
 	}
-	m.out.b = append(m.out.b[:0], 0, 0, 0, 0)
+	m.out.b = m.out.b[:4] // for the length
 }
 
 func (m *Machine) frame() []byte {

@@ -90,7 +90,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		"op: missing":                                     encode("session", 1),
 		`op: unknown operation "Tool"`:                    encode("op", "Tool"),
 		"now: missing":                                    must(msgpack.Marshal(pairs{"op", "version"})),
-		"level: observe takes exactly one of":                                  encode("op", "observe", "session", 1, "level", nil),
+		"level: observe takes exactly one of":             encode("op", "observe", "session", 1, "level", nil),
 		`level: unknown level "public"`:                   encode("op", "observe", "session", 1, "level", "public"),
 		"session: expected a whole number":                encode("op", "close", "session", 1.0),
 		"to: expected a whole number":                     encode("op", "message", "session", 1, "to", -1),
@@ -105,7 +105,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		"policy.recipients.x: given twice":                encode("op", "configure", "policy", pairs{"recipients", pairs{"x", "PUBLIC", "x", "PUBLIC"}}),
 		`"policy.recipients.\x1b": unknown level`:         encode("op", "configure", "policy", pairs{"recipients", pairs{"\x1b", ""}}),
 		"policy.channels.c.integration: must not be empt": encode("op", "configure", "policy", pairs{"channels", pairs{"c", pairs{"level", "PUBLIC", "integration", ""}}}),
-		"policy: parse takes exactly one of":                              encode("op", "parse"),
+		"policy: parse takes exactly one of":              encode("op", "parse"),
 	} {
 		response := decode(m.Call(message))
 		if reason, _ := response["reason"].(string); response["code"] != "bad_request" || !strings.HasPrefix(reason, want) {

@@ -51,14 +51,16 @@ func readQuickly(b []byte, r *policy.Request) bool {
 		return false
 	}
 	head, name := binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint64(b[4:])
-	if r.Audit = wordBefore(b, len(b), 7) == wordAudit; r.Audit {
-		if b, head = b[:len(b)-7], head-1; len(b) < shortest {
-			return false
+	if r.Audit, r.ObserveOnly = false, false; b[len(b)-1] == tagTrue {
+		if r.Audit = wordBefore(b, len(b), 7) == wordAudit; r.Audit {
+			if b, head = b[:len(b)-7], head-1; len(b) < shortest {
+				return false
+			}
 		}
-	}
-	if r.ObserveOnly = wordBefore(b, len(b), 8) == wordVeOnly && wordBefore(b, len(b)-8, 6) == wordObserve; r.ObserveOnly {
-		if b, head = b[:len(b)-14], head-1; len(b) < shortest {
-			return false
+		if r.ObserveOnly = wordBefore(b, len(b), 8) == wordVeOnly && wordBefore(b, len(b)-8, 6) == wordObserve; r.ObserveOnly {
+			if b, head = b[:len(b)-14], head-1; len(b) < shortest {
+				return false
+			}
 		}
 	}
 	var at, keySize int

@@ -15,7 +15,7 @@ func TestEveryWidthOfADecisionIsReadByTheLibrary(t *testing.T) {
 	for _, handle := range []uint64{1, 127, 128, 255, 256, 65535, 65536, 1 << 24, 1<<32 - 1, 1 << 32, 1 << 53} {
 		for i := range 4 * 4 * 2 {
 			for _, depth := range []int{0, 1, 127, 128, 255} {
-				d := &policy.Decision{Session: handle, Depth: depth, Taint: policy.Level(1 + i&3), ConversationTaint: policy.Level(1 + i>>2&3), Changed: i>>4 == 1}
+				d := &policy.Decision{Summary: policy.Summary{Session: handle, Depth: depth, Taint: policy.Level(1 + i&3), ConversationTaint: policy.Level(1 + i>>2&3), Changed: i>>4 == 1}}
 				var want writer
 				o := want.allow()
 				o.level("taint", d.Taint)

@@ -17,6 +17,9 @@ type request struct {
 	recipients [][]byte
 }
 
+// blankRequest is never written. In Wasm, copying it is several times faster than clearing.
+var blankRequest policy.Request
+
 // decode reads a message, and returns the denial if it is not a good request.
 func (r *request) decode(message []byte) *policy.Verdict {
 	r.read(message, false)
@@ -42,7 +45,7 @@ func (r *request) decode(message []byte) *policy.Verdict {
 }
 
 func (r *request) read(message []byte, lenient bool) {
-	r.Request, r.reader = policy.Request{}, reader{b: message}
+	r.Request, r.reader = blankRequest, reader{b: message}
 	r.operation, r.call, r.entries, r.recipients = nil, &r.Call, r.entries[:0], r.recipients[:0]
 	entries := r.readMap(false, lenient)
 	switch r.end(); {

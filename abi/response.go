@@ -3,7 +3,6 @@ package abi
 import (
 	"encoding/base64"
 	"encoding/binary"
-	"math/bits"
 	"slices"
 	"strconv"
 
@@ -47,39 +46,39 @@ func (w *writer) outcome(v *policy.Outcome) object {
 
 const allowed = "\x82\xa5allow\xc3\xa4code\xa2ok"
 
-// piece is up to 32 bytes of msgpack. Copying all 32 takes no call, and in Wasm a call is dear.
-type piece struct {
-	head, tail [16]byte
-	size       uint8
-}
-
-// room has space for a piece at any offset that a byte can say.
-type room [256 + 32]byte
-
-func newPiece(text string) (p piece) {
-	copy(p.tail[:], text[copy(p.head[:], text):])
-	p.size = uint8(len(text))
-	return p
-}
-
-func (p *piece) put(b *room, at uint8) uint8 {
-	*(*[16]byte)(b[at:]), *(*[16]byte)(b[int(at)+16:]) = p.head, p.tail
-	return at + p.size
-}
-
-func levelPieces(name string) (pieces [policy.Restricted + 1]piece) {
-	for level, text := range levelFields(name) {
-		pieces[level] = newPiece(text)
-	}
-	return pieces
-}
-
-var (
-	allowedPiece, changedPiece = newPiece(allowed), newPiece("\xa7changed\xc3")
-	depthPiece, sessionKey     = newPiece("\xa5depth"), newPiece("\xa7session")
-	taintPieces                = levelPieces("taint")
-	conversationTaintPieces    = levelPieces("conversation_taint")
+// More pieces of msgpack as little-endian words; see quick.go.
+const (
+	wordAllow   = 0x82 | 0xa5<<8 | 'a'<<16 | 'l'<<24 | 'l'<<32 | 'o'<<40 | 'w'<<48 | tagTrue<<56 // with the map's header
+	wordCodeOK  = 0xa4 | 'c'<<8 | 'o'<<16 | 'd'<<24 | 'e'<<32 | 0xa2<<40 | 'o'<<48 | 'k'<<56
+	wordTaint   = 0xa5 | 't'<<8 | 'a'<<16 | 'i'<<24 | 'n'<<32 | 't'<<40
+	wordConvers = 0xb2 | 'c'<<8 | 'o'<<16 | 'n'<<24 | 'v'<<32 | 'e'<<40 | 'r'<<48 | 's'<<56
+	wordAtionTa = 'a' | 't'<<8 | 'i'<<16 | 'o'<<24 | 'n'<<32 | '_'<<40 | 't'<<48 | 'a'<<56
+	wordInt     = 'i' | 'n'<<8 | 't'<<16
+	wordChanged = 0xa7 | 'c'<<8 | 'h'<<16 | 'a'<<24 | 'n'<<32 | 'g'<<40 | 'e'<<48 | 'd'<<56
+	wordDepth   = 0xa5 | 'd'<<8 | 'e'<<16 | 'p'<<24 | 't'<<32 | 'h'<<40
 )
+
+// room has space for 16 bytes at any offset that a byte can say, so writing needs no check.
+type room [256 + 16]byte
+
+// put writes a word, and keeps size bytes of it.
+func (b *room) put(at uint8, word uint64, size uint8) uint8 {
+	binary.LittleEndian.PutUint64(b[at:], word)
+	return at + size
+}
+
+// levelTexts holds each level's name, in msgpack.
+var levelTexts = func() (all [256][16]byte) {
+	for level := policy.Public; level <= policy.Restricted; level++ {
+		(&writer{all[level][:0]}).text(level.String())
+	}
+	return all
+}()
+
+func (b *room) level(at uint8, level policy.Level) uint8 {
+	*(*[16]byte)(b[at:]) = levelTexts[level]
+	return at + levelTexts[level][0] - 0xa0 + 1
+}
 
 // decision writes every answer of the guard. The fields that nearly all have go straight into spare room.
 func (w *writer) decision(d *policy.Decision) {
@@ -92,32 +91,35 @@ func (w *writer) decision(d *policy.Decision) {
 	}
 	b, at, fields := (*room)(w.b[len(w.b):cap(w.b)]), uint8(0), byte(0)
 	if d.Outcome == nil {
-		at = allowedPiece.put(b, at)
+		at = b.put(b.put(0, wordAllow, 8), wordCodeOK, 8)
 	}
-	if d.Taint != 0 {
-		at, fields = taintPieces[d.Taint].put(b, at), fields+1
+	if level := d.Taint; level != 0 {
+		at, fields = b.level(b.put(at, wordTaint, 6), level), fields+1
 	}
-	if d.ConversationTaint != 0 {
-		at, fields = conversationTaintPieces[d.ConversationTaint].put(b, at), fields+1
+	if level := d.ConversationTaint; level != 0 {
+		at, fields = b.level(b.put(b.put(b.put(at, wordConvers, 8), wordAtionTa, 8), wordInt, 3), level), fields+1
 	}
 	if d.Changed {
-		at, fields = changedPiece.put(b, at), fields+1
+		at, fields = b.put(b.put(at, wordChanged, 8), tagTrue, 1), fields+1
 	}
-	if d.Depth != 0 {
-		if at = depthPiece.put(b, at); d.Depth >= 0x80 { // a chain has at most 256 agents
-			b[at], at = 0xcc, at+1
+	if depth := uint64(d.Depth); depth >= 0x80 { // a chain has at most 256 agents
+		at, fields = b.put(at, wordDepth|0xcc<<48|depth<<56, 8), fields+1
+	} else if depth != 0 {
+		at, fields = b.put(at, wordDepth|depth<<48, 7), fields+1
+	}
+	if handle := d.Session; handle != 0 {
+		switch at, fields = b.put(at, wordSession, 8), fields+1; {
+		case handle < 1<<7:
+			at = b.put(at, handle, 1)
+		case handle < 1<<8:
+			at = b.put(at, 0xcc|handle<<8, 2)
+		case handle < 1<<16:
+			at = b.put(at, 0xcd|reversed(handle<<40), 3)
+		case handle < 1<<32:
+			at = b.put(at, 0xce|reversed(handle<<24), 5)
+		default:
+			at = b.put(b.put(at, 0xcf, 1), reversed(handle), 8)
 		}
-		b[at], at, fields = byte(d.Depth), at+1, fields+1
-	}
-	if handle := d.Session; handle >= 0x80 {
-		at = sessionKey.put(b, at)
-		power := bits.Len8(uint8(bits.Len64(handle)-1) / 8) // 1, 2, 4 or 8 bytes
-		b[at] = 0xcc + byte(power)
-		binary.LittleEndian.PutUint64(b[at+1:], reversed(handle<<((64-8<<power)&63)))
-		at, fields = at+1+1<<power, fields+1
-	} else if handle != 0 {
-		at = sessionKey.put(b, at)
-		b[at], at, fields = byte(handle), at+1, fields+1
 	}
 	w.b = w.b[:len(w.b)+int(at)]
 	w.b[o.header] += fields // an outcome has at most 10 fields, so the count still fits

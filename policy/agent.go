@@ -15,6 +15,7 @@ type agent struct {
 	id, shown      string // the second as a reason words it
 	revokedThrough int64
 	epoch          uint64 // counts the revocations that killed a held certificate
+	goodIn         uint64 // the last era in which its certificate was found good
 	fromFile       bool   // a load named it, so it follows the project's files
 	unlisted       bool   // see standIn
 	credential
@@ -175,6 +176,9 @@ func (g *Guard) currentAgent(id []byte) (*agent, *Outcome) {
 	a := g.agents.Find(id)
 	if g.fails(UnknownAgent, a, a == nil || a.cert == nil) {
 		return g.standIn(id), g.unknownAgent(string(id))
+	}
+	if g.isGood(a) && !g.explain {
+		return a, nil
 	}
 	return a, g.checkCertificate(a, a.epoch)
 }

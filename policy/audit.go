@@ -42,9 +42,9 @@ func (g *Guard) noteFlow(to *session, label *Label, from Source) *Flow {
 }
 
 func (g *Guard) beginAudit(s *session, r *Request) {
-	t := &g.record
-	*t = record{Audit: Audit{Flows: t.Flows[:0]}}
-	switch {
+	t, flows := &g.record, g.record.Flows[:0]
+	*t = blank.record
+	switch t.Flows = flows; {
 	case s != nil:
 		g.noteSession(s, r)
 	case r.Op == OpRegister:

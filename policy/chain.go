@@ -12,6 +12,8 @@ type bounds struct {
 	ceiling Level
 	// valid says that every certificate of the chain is good.
 	valid bool
+	// narrowed says that some call of the chain was narrowed or isolated.
+	narrowed bool
 }
 
 // era is a time in which the policy stays as it is, and no certificate that
@@ -46,21 +48,35 @@ func (g *Guard) boundsOf(s *session) *bounds {
 }
 
 func (g *Guard) settle(s *session) {
-	b := bounds{g.era.number, unbounded, Restricted, true}
+	above := &noBounds
 	if s.caller != nil {
-		b = *g.boundsOf(s.caller)
+		above = g.boundsOf(s.caller)
 	} else if in := s.tree.inbound; in != nil {
-		b.depthLimit, b.ceiling = in.maxDepth, in.ceiling
+		above = &bounds{depthLimit: in.maxDepth, ceiling: in.ceiling, valid: true, narrowed: in.isolated}
 	}
 	if s.agent.unlisted {
 		s.agent = g.standIn([]byte(s.agent.id)) // which may have a certificate by now
 	}
-	a, explain := s.agent, g.explain
+	a := s.agent
+	s.era, s.depthLimit, s.ceiling = g.era.number, min(above.depthLimit, a.depthLimit), min(above.ceiling, a.ceiling)
+	s.valid, s.narrowed = g.isGood(a) && s.epoch == a.epoch && above.valid, above.narrowed || s.narrowing != nil
+}
+
+var noBounds = bounds{depthLimit: unbounded, ceiling: Restricted, valid: true}
+
+// isGood reports whether a's certificate is good now, and so for all of this era.
+func (g *Guard) isGood(a *agent) bool { return a.goodIn == g.era.number || g.findGood(a) }
+
+func (g *Guard) findGood(a *agent) bool {
 	g.endEraAt(a.created)
 	g.endEraAt(a.expires)
+	explain := g.explain
 	g.explain = false
-	s.bounds = bounds{b.era, min(b.depthLimit, a.depthLimit), min(b.ceiling, a.ceiling), b.valid && g.checkCertificate(a, s.epoch) == nil}
-	g.explain = explain
+	good := g.checkCertificate(a, a.epoch) == nil
+	if g.explain = explain; good {
+		a.goodIn = g.era.number
+	}
+	return good
 }
 
 // checkChain judges the certificate of each agent of the chain, root first.

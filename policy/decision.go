@@ -33,14 +33,24 @@ type Check struct {
 }
 
 // Decision is a [Guard]'s answer: the fields of a response in docs/abi.md.
-// Those that do not apply are zero.
+// Those that do not apply are zero. It has two parts because Wasm clears up to
+// 32 bytes far faster than more.
 type Decision struct {
+	Summary
+	Extras
+}
+
+// Summary is what nearly every [Decision] says.
+type Summary struct {
 	Changed                  bool
 	Taint, ConversationTaint Level
 	Session                  uint64
 	Depth                    int
-	// The rest is nil for most allows, which keeps them cheap.
-	Outcome                  *Outcome
+	Outcome                  *Outcome // nil for a plain allow
+}
+
+// Extras is the rest of a [Decision].
+type Extras struct {
 	Label, ConversationLabel *Label
 	Audit                    *Audit
 	Details                  *Details
@@ -67,7 +77,7 @@ type Details struct {
 // details returns those of the decision at hand, blank the first time.
 func (g *Guard) details() *Details {
 	if g.decision.Details == nil {
-		g.rare, g.decision.Details = Details{}, &g.rare
+		g.rare, g.decision.Details = blank.details, &g.rare
 	}
 	return g.decision.Details
 }

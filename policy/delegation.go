@@ -1,12 +1,16 @@
 package policy
 
 func (g *Guard) invoke(caller *session, r *Request) *Outcome {
-	own, narrowed := g.given(r), narrowingOf(r)
+	var own *Label
+	if r.givesLabel() {
+		own = g.given(r)
+	}
 	callee, denied := g.checkInvocation(caller, r, own)
-	if !g.proceeds(caller.tree, denied) {
+	if denied != nil && !g.proceeds(caller.tree, denied) {
 		return denied
 	}
-	if full := g.checkRoomForCallee(caller, callee, r, own); full != nil {
+	narrowed := narrowingOf(r)
+	if full := g.checkRoomForCallee(caller, callee, r, narrowed, own); full != nil {
 		return full
 	}
 	s := g.startCallee(caller, callee, r.Task, narrowed)
@@ -72,11 +76,11 @@ func (g *Guard) invocationLimit(t *tree) uint64 {
 	return g.rules.invocations
 }
 
-func (g *Guard) checkRoomForCallee(caller *session, callee *agent, r *Request, own *Label) *Outcome {
+func (g *Guard) checkRoomForCallee(caller *session, callee *agent, r *Request, narrowed *narrowing, own *Label) *Outcome {
 	if g.fails(Limit, nil, caller.depth+1 >= maxChain) {
 		return g.pastLimit(maxChain, "agents in one chain", "complete a call first")
 	}
-	size := len(callee.id) + len(r.Task) + sizeOf(caller.label.Compartments) + sizeOf(r.Tools) + sizeOf(r.Choices)
+	size := len(callee.id) + len(r.Task) + sizeOf(caller.label.Compartments) + narrowed.size()
 	if own != nil {
 		size += 2 * sizeOf(own.Compartments)
 	}
@@ -93,6 +97,11 @@ func (g *Guard) startCallee(caller *session, callee *agent, task []byte, narrowe
 func (g *Guard) complete(s *session, r *Request) *Outcome {
 	if g.fails(NoCaller, s.agent, s == s.tree.root) {
 		return g.noCaller(s)
+	}
+	if g.plainlyReturns(s) {
+		g.subject = s.caller
+		g.end(s)
+		return nil
 	}
 	caller, denied := s.caller, g.checkChain(s)
 	g.returnToCaller(s)

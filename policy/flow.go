@@ -17,7 +17,9 @@ type exit struct {
 }
 
 func (e *exit) begin(to *destination, call *Call) {
-	*e = exit{to: to, call: call, recipients: e.recipients[:0], returns: Label{Level: Public}}
+	recipients := e.recipients[:0]
+	*e = blank.exit
+	e.to, e.call, e.recipients, e.returns.Level = to, call, recipients, Public
 	if to != nil {
 		e.accepts, e.needsTrust, e.returns.Level, e.returns.Untrusted = to.accepts, to.needsTrust, to.returns, to.returnsUntrusted
 	}
@@ -27,8 +29,11 @@ func (e *exit) begin(to *destination, call *Call) {
 }
 
 func (g *Guard) output(s *session, r *Request) *Outcome {
-	e := &g.exit
-	e.begin(g.rules.channels.Find(r.Channel), &r.Call)
+	e, channel := &g.exit, g.rules.channels.Find(r.Channel)
+	if g.plainlyAllows(s, channel, &r.Call) {
+		return nil
+	}
+	e.begin(channel, &r.Call)
 	denied := g.checkOutput(s, e, r.Channel)
 	if denied != nil {
 		g.proceeds(s.tree, denied)

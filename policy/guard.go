@@ -47,20 +47,20 @@ func (g *Guard) Sessions() int { return g.live }
 func (g *Guard) Decide(r *Request) *Decision {
 	g.now, g.explain, g.audit, g.observeOnly = r.Now, r.Explain, r.Audit, r.ObserveOnly && r.Op.waivable
 	d := &g.decision
-	*d, g.subject = Decision{}, nil
+	d.Summary, d.Extras = Summary{}, Extras{}
 	g.release()
-	if g.now < g.era.from || g.now >= g.era.until {
+	if now := r.Now; now < g.era.from || now >= g.era.until {
 		g.newEra()
 	}
 	if r.Explain {
 		g.details().Checks = []Check{}
 	}
 
+	var s *session
 	if r.Op.onSession {
-		g.subject = g.sessions.Find(r.Session)
+		s = g.sessions.Find(r.Session)
 	}
-	s := g.subject
-	if r.Audit {
+	if g.subject = s; r.Audit {
 		g.beginAudit(s, r)
 	}
 	if r.Op.onSession && g.fails(UnknownSession, nil, s == nil) {
@@ -71,17 +71,20 @@ func (g *Guard) Decide(r *Request) *Decision {
 
 	if s := g.subject; s != nil {
 		d.Session, d.Taint, d.ConversationTaint = s.handle, s.label.Level, s.tree.label.Level
-		if !s.label.OnlyLevel() {
-			d.Taint, d.Label = g.counted(s.tree, &s.label).Level, &s.label
-		}
-		if !s.tree.label.OnlyLevel() {
-			g.reportTree(s.tree)
+		if !s.holdsOnlyLevels() {
+			g.reportLabels(s)
 		}
 	}
 	if r.Audit {
 		g.endAudit(r)
 	}
 	return d
+}
+
+func (g *Guard) reportLabels(s *session) {
+	if g.reportTree(s.tree); !s.label.OnlyLevel() {
+		g.decision.Taint, g.decision.Label = g.counted(s.tree, &s.label).Level, &s.label
+	}
 }
 
 func (g *Guard) reportTree(t *tree) {

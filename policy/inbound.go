@@ -116,7 +116,7 @@ func (g *Guard) admit(e *Envelope, call exchange, r *Request) *Outcome {
 	g.details().Claim = &Claim{e.identity(), e.ExpiresAt + clockSkew}
 
 	caller.label.Level, t.label.Level = level, level
-	s := g.startCallee(caller, callee, r.Task, newNarrowing(e.Tools, nil))
+	s := g.startCallee(caller, callee, r.Task, narrowingOf(&Request{Tools: e.Tools}))
 	if g.bring(s, inherited, fromEnvelope); own != nil {
 		g.bring(s, own, fromHost)
 	}

@@ -8,15 +8,25 @@ type narrowing struct {
 	tools table.Set
 	// choices are all that it may answer, which makes the call an isolated one.
 	choices table.Set
+	bytes   int
 }
 
-func narrowingOf(r *Request) *narrowing { return newNarrowing(r.Tools, r.Choices) }
-
-func newNarrowing(tools, choices []string) *narrowing {
-	if tools == nil && choices == nil {
+func narrowingOf(r *Request) *narrowing {
+	if r.Tools == nil && r.Choices == nil {
 		return nil
 	}
-	return &narrowing{table.NewSet(tools), table.NewSet(choices)}
+	return newNarrowing(r)
+}
+
+func newNarrowing(r *Request) *narrowing {
+	return &narrowing{table.NewSet(r.Tools), table.NewSet(r.Choices), sizeOf(r.Tools) + sizeOf(r.Choices)}
+}
+
+func (n *narrowing) size() int {
+	if n == nil {
+		return 0
+	}
+	return n.bytes
 }
 
 // isolates reports whether s is itself the callee of an isolated call.

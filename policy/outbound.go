@@ -8,8 +8,9 @@ func (g *Guard) send(caller *session, r *Request) *Outcome {
 		return g.refuse(fault)
 	}
 	callee, denied := g.checkInvocation(caller, r, nil)
+	narrowed := narrowingOf(r)
 	if denied == nil {
-		denied = g.checkRoomForCallee(caller, callee, r, nil)
+		denied = g.checkRoomForCallee(caller, callee, r, narrowed, nil)
 	}
 	if denied != nil {
 		return denied
@@ -18,7 +19,7 @@ func (g *Guard) send(caller *session, r *Request) *Outcome {
 	if g.fails(UnknownHost, callee, len(remote.Hosts) == 0) {
 		return g.noHosts(callee)
 	}
-	s, t := g.startCallee(caller, callee, r.Task, narrowingOf(r)), caller.tree
+	s, t := g.startCallee(caller, callee, r.Task, narrowed), caller.tree
 	chain := g.boundsOf(caller)
 	e := &Envelope{
 		ID: string(r.ID), Key: string(r.Key), Callee: callee.id, Digest: string(r.Digest),

@@ -33,6 +33,8 @@ type Request struct {
 	Receipt  *Receipt
 }
 
+func (r *Request) givesLabel() bool { return r.Label != nil || r.Taint|r.Level|r.OlderTaint != 0 }
+
 // Call is one tool call. An output has its recipients, digest and approval.
 type Call struct {
 	Tool, Arguments, Digest, CallID []byte

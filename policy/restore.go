@@ -87,10 +87,11 @@ func (r *restorer) Session(saved SavedSession) {
 	if saved.Handle == 0 {
 		s = &session{tree: t, caller: caller, depth: saved.Depth}
 	} else {
-		s = g.addSession(saved.Handle, saved.Task)
+		added, task := g.sessions.Add(saved.Handle, saved.Task)
+		s, added.handle, added.task = added, saved.Handle, task
 	}
 	s.agent, s.epoch, s.label, s.initial = a, saved.Epoch, saved.Label, saved.Initial
-	s.invokedAt, s.narrowing = saved.InvokedAt, newNarrowing(saved.Tools, saved.Choices)
+	s.invokedAt, s.narrowing = saved.InvokedAt, narrowingOf(&Request{Tools: saved.Tools, Choices: saved.Choices})
 	if saved.Outbound.ID != "" {
 		s.outbound = new(saved.Outbound.exchange())
 	}

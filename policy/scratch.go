@@ -14,12 +14,22 @@ type scratch struct {
 	brought   Label // by the host
 }
 
+// blank is never written. In Wasm, copying from it is several times faster than clearing.
+var blank struct {
+	outcome Outcome
+	exit    exit
+	record  record
+	details Details
+}
+
 // keptWording is the most text whose buffer is used again.
 const keptWording = 64 << 10
 
 func (s *scratch) release() {
-	s.outcomes, s.wording = s.outcomes[:0], s.wording[:0]
-	if cap(s.wording) > keptWording {
+	if len(s.outcomes) == 0 {
+		return
+	}
+	if s.outcomes, s.wording = s.outcomes[:0], s.wording[:0]; cap(s.wording) > keptWording {
 		s.outcomes, s.wording = nil, nil
 	}
 }
@@ -32,7 +42,7 @@ func (s *scratch) deny(code Code, parts ...string) *Outcome {
 	for _, part := range parts {
 		text = append(text, part...)
 	}
-	s.outcomes = append(s.outcomes, Outcome{})
+	s.outcomes = append(s.outcomes, blank.outcome)
 	o := &s.outcomes[len(s.outcomes)-1]
 	o.Code, o.Reason, s.wording = code, text[len(s.wording):len(text):len(text)], text
 	return o

@@ -49,16 +49,15 @@ type inbound struct {
 	maxDepth, invocations uint64
 }
 
+// holdsOnlyLevels reports whether neither s nor its conversation holds more than a level.
+func (s *session) holdsOnlyLevels() bool { return s.label.OnlyLevel() && s.tree.label.OnlyLevel() }
+
 const unbounded = math.MaxUint64
 
 // The sizes count the text that a snapshot would hold.
 
 func (s *session) size() int {
-	size := len(s.agent.id) + len(s.task) + sizeOf(s.label.Compartments)
-	if s.narrowing != nil {
-		size += sizeOf(s.narrowing.tools) + sizeOf(s.narrowing.choices)
-	}
-	return size
+	return len(s.agent.id) + len(s.task) + sizeOf(s.label.Compartments) + s.narrowing.size()
 }
 
 func (s *session) chainSize() (size int) {
@@ -79,20 +78,18 @@ func (t *tree) size() int {
 // start makes a session beneath caller, with its label, or else the tree's root.
 func (g *Guard) start(t *tree, caller *session, a *agent, task []byte, narrowed *narrowing) *session {
 	g.last++
-	s := g.addSession(g.last, task)
-	s.agent, s.epoch, s.invokedAt, s.narrowing, s.label.Level = a, a.epoch, g.now, narrowed, Public
-	if caller != nil {
-		s.label = caller.label
+	s, kept := g.sessions.Add(g.last, task)
+	s.handle, s.task, s.agent, s.epoch, s.invokedAt, s.narrowing = g.last, kept, a, a.epoch, g.now, narrowed
+	switch {
+	case caller == nil:
+		s.label.Level, s.initial = Public, Public
+	case caller.label.OnlyLevel(): // which spares a copy
+		s.label.Level, s.initial = caller.label.Level, caller.label.Level
+	default:
+		s.label, s.initial = caller.label, g.counted(t, &caller.label).Level
 	}
 	g.attach(s, t, caller)
-	s.initial = g.counted(t, &s.label).Level
 	g.subject, g.decision.Depth, g.decision.Changed = s, s.depth, true
-	return s
-}
-
-func (g *Guard) addSession(handle uint64, task []byte) *session {
-	s, kept := g.sessions.Add(handle, task)
-	s.handle, s.task = handle, kept
 	return s
 }
 

@@ -62,7 +62,7 @@ func (g *Guard) returnToCaller(s *session) {
 
 // given joins the labels that the host sent with a request. It returns nil if there are none.
 func (g *Guard) given(r *Request) *Label {
-	if r.Label == nil && r.Taint|r.Level|r.OlderTaint == 0 {
+	if !r.givesLabel() {
 		return nil
 	}
 	g.brought = Label{Level: max(r.Taint, r.Level)}
@@ -84,6 +84,9 @@ func (g *Guard) checkHolding(s *session, more *Label) *Outcome {
 	more = g.counted(s.tree, more)
 	if ceiling := g.boundsOf(s).ceiling; g.fails(Ceiling, s.agent, held.above(ceiling) || more.above(ceiling)) {
 		return g.aboveCeiling(s, s.agent, more.Level)
+	}
+	if len(held.Compartments)+len(more.Compartments) == 0 {
+		return nil
 	}
 	return g.checkScope(s.agent, s.tree.scope, held, more)
 }

@@ -104,21 +104,23 @@ func formatTime(ms int64) string { return string(AppendTime(nil, ms)) }
 
 // AppendTime writes a time from 1970 on as RFC 3339, in UTC, with a fraction only if it has one.
 func AppendTime(b []byte, ms int64) []byte {
-	days := ms / msPerDay
-	year := 1970 + days/366
-	for daysBefore(year+1, 1) <= days {
-		year++
+	// As in daysBefore, years start in March, here counted from the year 0.
+	days := ms/msPerDay + 719_468
+	cycle, day := days/146_097, days%146_097
+	year := (day - day/1460 + day/36_524 - day/146_096) / 365
+	day -= year*365 + year/4 - year/100
+	month := (5*day + 2) / 153
+	year, month, day = cycle*400+year+month/10, (month+2)%12+1, day-(153*month+2)/5+1
+	if year > 9999 {
+		b = strconv.AppendInt(b, year/10_000, 10)
 	}
-	month := 1 + (days-daysBefore(year, 1))/31
-	if daysBefore(year, month+1) <= days {
-		month++
-	}
-	b = strconv.AppendInt(b, year, 10)
-	for i, n := range [...]int64{month, days - daysBefore(year, month) + 1, ms / 3_600_000 % 24, ms / 60_000 % 60, ms / 1000 % 60} {
-		b = append(b, "--T::"[i], byte('0'+n/10), byte('0'+n%10))
-	}
-	if n := ms % 1000; n != 0 {
-		b = append(b, '.', byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
+	hour, minute, second := ms/3_600_000%24, ms/60_000%60, ms/1000%60
+	b = append(b, digit(year/1000), digit(year/100), digit(year/10), digit(year), '-', digit(month/10), digit(month), '-', digit(day/10), digit(day),
+		'T', digit(hour/10), digit(hour), ':', digit(minute/10), digit(minute), ':', digit(second/10), digit(second))
+	if ms%1000 != 0 {
+		b = append(b, '.', digit(ms/100), digit(ms/10), digit(ms))
 	}
 	return append(b, 'Z')
 }
+
+func digit(n int64) byte { return byte('0' + uint64(n)%10) }

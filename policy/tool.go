@@ -1,12 +1,16 @@
 package policy
 
 func (g *Guard) tool(s *session, r *Request) *Outcome {
+	tool := g.rules.tools.Find(r.Tool)
+	if g.plainlyAllows(s, tool, &r.Call) {
+		return nil
+	}
 	denied := g.checkChain(s)
 	if !g.proceeds(s.tree, denied) {
 		return denied
 	}
 	e := &g.exit
-	g.readCall(e, s, &r.Call, r.Defer)
+	g.readCall(e, s, tool, &r.Call, r.Defer)
 	if denied == nil {
 		denied = g.checkCall(s, e)
 	}
@@ -31,7 +35,7 @@ func (g *Guard) batch(s *session, r *Request) *Outcome {
 	}
 	exits, denials := make([]exit, len(r.Calls)), make([]*Outcome, len(r.Calls))
 	for i := range exits {
-		g.readCall(&exits[i], s, &r.Calls[i], r.Defer || r.Calls[i].Defer)
+		g.readCall(&exits[i], s, g.rules.tools.Find(r.Calls[i].Tool), &r.Calls[i], r.Defer || r.Calls[i].Defer)
 		if denials[i] = broken; broken == nil {
 			denials[i] = g.checkCall(s, &exits[i])
 		}
@@ -62,8 +66,7 @@ func (g *Guard) batch(s *session, r *Request) *Outcome {
 }
 
 // readCall works out what a call of s would send where, and what it would bring back.
-func (g *Guard) readCall(e *exit, s *session, call *Call, deferred bool) {
-	tool := g.rules.tools.Find(call.Tool)
+func (g *Guard) readCall(e *exit, s *session, tool *destination, call *Call, deferred bool) {
 	e.begin(tool, call)
 	if call.Arguments != nil || call.Refused != "" || tool != nil && tool.readsArguments {
 		g.readArguments(e, s.tree)

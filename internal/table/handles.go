@@ -7,6 +7,7 @@ type Handles[T any] struct {
 	buckets []*slot[T] // a power of two of them
 	spare   *slot[T]
 	size    int
+	blank   T // in Wasm, copying it is several times faster than clearing
 }
 
 type slot[T any] struct {
@@ -61,8 +62,7 @@ func (t *Handles[T]) Remove(handle uint64) {
 	*at, s.next, t.spare = s.next, t.spare, s
 	t.size--
 
-	var zero T
-	if s.value = zero; cap(s.text) > keptText {
+	if s.value = t.blank; cap(s.text) > keptText {
 		s.text = nil
 	}
 }
