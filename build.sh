@@ -38,7 +38,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -trimpath -buildvcs=false \
 	-ldflags='-s -w -buildid=' -o "$scratch/highwater.wasm" ./guest
-go run ./internal/finish "$scratch/highwater.wasm" >"$scratch/highwater.wasm.sha256"
+go run ./internal/finish -tune=true "$scratch/highwater.wasm" >"$scratch/highwater.wasm.sha256"
 
 for file in highwater.wasm highwater.wasm.sha256; do
 	if [ "${1-}" != --check ]; then

@@ -10,7 +10,7 @@ import (
 	. "highwater.example/highwater/policy"
 )
 
-var update = flag.Bool("update", false, "write tests/vectors/remote-*.json")
+var update = flag.Bool("update", false, "write the files in tests/vectors that these tests make")
 
 // TestRemoteVectors holds the signed bytes of a call still: hosts of different
 // releases exchange them.
@@ -30,22 +30,52 @@ func TestRemoteVectors(t *testing.T) {
 	c.here.receive(OK, c.stub, "one", first, false)
 	c.here.receive(OK, c.stub, "two", last, false)
 
-	for side, w := range map[string]*world{"caller": c.here, "callee": c.there} {
-		var lines []string
-		for _, step := range w.steps {
-			delete(step["expect"].(map[string]any), "reason")
-			line, err := json.Marshal(step)
-			w.must(err)
-			lines = append(lines, string(line))
+	c.here.vector("remote-caller")
+	c.there.vector("remote-callee")
+}
+
+// TestVectorOfTheOtherOperations has those that the other vectors leave out.
+func TestVectorOfTheOtherOperations(t *testing.T) {
+	w := newDesk(t)
+	w.say("version", "ok abi: 1")
+	w.say("lookup tool: email", "ok paths: [to, cc]")
+	w.say("lookup channel: fax", "unknown_channel")
+	w.say("recipients tool: email, arguments: {cc: [a@x.example]}", "ok recipients: [a@x.example]")
+	w.say(`mentions text: "Ask Bo@x.example, or see https://y.example/a."`, "ok addresses: [bo@x.example], hosts: [y.example]")
+	w.say("join labels: [{level: INTERNAL, compartments: [b]}, {level: PUBLIC, compartments: [a], untrusted: true}]",
+		"ok label: {level: INTERNAL, compartments: [a, b], untrusted: true}")
+	w.say(`parse revocations: [{Agent: b, through: "2026-06-01 10:00:00Z"}]`, "ok revocations: [{agent: b}]")
+	w.say("batch@1 calls: [{tool: order, arguments: {id: 42}}, {tool: shell}, {tool: search}], defer: true, audit: true",
+		"some_denied results: [{code: ok}, {code: unknown_tool}, {code: ok}]")
+	w.say("status@1", "ok taint: CONFIDENTIAL")
+	w.say("conversations", "ok conversations: [{conversation: c, user: dana}]")
+	w.say("invoke@1 agent: nobody, observe_only: true", "unknown_agent waived: true, session: 2")
+	w.say("tool@2 tool: shell, observe_only: true", "unknown_agent waived: true, taint: RESTRICTED")
+	w.tell(fields{"op": "load", "policy": w.policyOf(), "more": true}, "ok")
+	w.say("load revocations: [{agent: a, through: %d}]", "ok", w.now)
+	w.say("output@1 channel: chat", "cert_revoked")
+	w.vector("operations")
+}
+
+// vector requires that the steps so far are those of a file in tests/vectors.
+func (w *world) vector(name string) {
+	var lines []string
+	for _, step := range w.steps {
+		// These may change in any release, and a reason may stand within results.
+		for _, key := range []string{"reason", "release", "operations", "fields", "results"} {
+			delete(step["expect"].(fields), key)
 		}
-		path, got := "../tests/vectors/remote-"+side+".json", "{\"steps\": [\n"+strings.Join(lines, ",\n")+"\n]}\n"
-		if *update {
-			w.must(os.WriteFile(path, []byte(got), 0o644))
-		}
-		want, err := os.ReadFile(path)
+		line, err := json.Marshal(step)
 		w.must(err)
-		if got != string(want) {
-			t.Errorf("%s no longer holds", path)
-		}
+		lines = append(lines, string(line))
+	}
+	path, got := "../tests/vectors/"+name+".json", "{\"steps\": [\n"+strings.Join(lines, ",\n")+"\n]}\n"
+	if *update {
+		w.must(os.WriteFile(path, []byte(got), 0o644))
+	}
+	want, err := os.ReadFile(path)
+	w.must(err)
+	if got != string(want) {
+		w.t.Errorf("%s no longer holds", path)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"strconv"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"highwater.example/highwater/abi"
 	"highwater.example/highwater/host"
 	"highwater.example/highwater/internal/engine"
+	"highwater.example/highwater/tests/internal/drive"
 )
 
 func check(t *testing.T, err error) {
@@ -48,26 +51,53 @@ func readJSON(t *testing.T, text []byte, into any) {
 	check(t, decoder.Decode(into))
 }
 
-// TestVectors plays each vector on the real module, and again with the state
-// moved to a new instance after every step.
 func TestVectors(t *testing.T) {
 	pin, err := os.ReadFile("../host/highwater.wasm.sha256")
 	check(t, err)
-	module, err := engine.Compile(host.Module(), string(pin), engine.DefaultCacheDir())
+	playAll(t, host.Module(), pin)
+}
+
+// A Go release that upsets the passes over the code must not hold up a build.
+func TestVectorsOnAModuleThatIsNotTuned(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "highwater.wasm")
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", path, "../guest")
+	finish := exec.CommandContext(t.Context(), "go", "run", "../internal/finish", "-tune=false", path)
+	build.Env, build.Stderr, finish.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0"), t.Output(), t.Output()
+	check(t, build.Run())
+	pin, err := finish.Output()
+	check(t, err)
+	wasm, err := os.ReadFile(path)
+	check(t, err)
+	playAll(t, wasm, pin)
+}
+
+// playAll plays each vector, and again with the state moved to a new instance after every step.
+func playAll(t *testing.T, wasm, pin []byte) {
+	module, err := engine.Compile(wasm, string(pin), engine.DefaultCacheDir())
 	check(t, err)
 	paths, err := filepath.Glob("vectors/*.json")
-	if len(paths) == 0 {
-		t.Fatal("no vectors", err)
-	}
+	check(t, err)
+	var all []byte
 	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) { play(t, module, path, false) })
-		t.Run(filepath.Base(path)+"/restored", func(t *testing.T) { play(t, module, path, true) })
+		text, err := os.ReadFile(path)
+		check(t, err)
+		all = append(all, text...)
+		t.Run(filepath.Base(path), func(t *testing.T) { play(t, module, text, false) })
+		t.Run(filepath.Base(path)+"/restored", func(t *testing.T) { play(t, module, text, true) })
+	}
+
+	var version struct {
+		Operations map[string]any `msgpack:"operations"`
+	}
+	check(t, msgpack.Unmarshal(abi.NewMachine().Call(drive.Encode(drive.Request{Op: "version"}))[4:], &version))
+	for name := range version.Operations {
+		if !bytes.Contains(all, []byte(`"op":"`+name+`"`)) {
+			t.Errorf("no vector has the operation %s", name)
+		}
 	}
 }
 
-func play(t *testing.T, module *engine.Module, path string, restore bool) {
-	text, err := os.ReadFile(path)
-	check(t, err)
+func play(t *testing.T, module *engine.Module, text []byte, restore bool) {
 	var vector struct {
 		Steps []struct{ Request, Expect map[string]any }
 	}

@@ -5,6 +5,7 @@ package main
 
 import (
 	"crypto/sha256"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -16,21 +17,25 @@ const maxSize = 3_400_000
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 {
-		log.Fatal("usage: finish MODULE")
+	tuned := flag.Bool("tune", true, "make the passes over the code")
+	if flag.Parse(); flag.NArg() != 1 {
+		log.Fatal("usage: finish [-tune=false] MODULE")
 	}
-	if err := finish(os.Args[1]); err != nil {
+	if err := finish(flag.Arg(0), *tuned); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func finish(path string) error {
+func finish(path string, tuned bool) error {
 	linked, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	module, err := fold(rewrite(linked, codeSection, tune))
-	if err != nil {
+	module := linked
+	if tuned {
+		module = rewrite(linked, codeSection, tune)
+	}
+	if module, err = fold(module); err != nil {
 		return err
 	}
 	if err := sameMemory(linked, module); err != nil {

@@ -9,10 +9,11 @@ import (
 	"highwater.example/highwater/policy"
 )
 
-// rival is a peer's lane, and how many times as fast as it Highwater should be. Zero sets no target.
+// rival is a peer's lane, and how many times as fast as it Highwater should be
+// when it allows and when it denies. Zero sets no target.
 type rival struct {
-	name   string
-	target float64
+	name           string
+	target, denied float64
 }
 
 func (b *bench) goDecisions() {
@@ -26,39 +27,42 @@ func (b *bench) goDecisions() {
 	addPeer(lanes, "cedar-go", cedarGo)
 	addPeer(lanes, "OPA", opaGo)
 	costs := b.race(lanes, median)
-	b.compare(costs, "Module on wazero", "module", "with audit fields", rival{"cedar-go", 1.5})
-	b.compare(costs, "Go API", "api", "audit log on", rival{"cedar-go", 1}, rival{"OPA", 8})
+	b.compare(costs, "Module on wazero", "module", "with audit fields", rival{"cedar-go", 1.5, 0})
+	b.compare(costs, "Go API", "api", "audit log on", rival{"cedar-go", 1, 0.5}, rival{"OPA", 8, 0})
+	spent := pick(costs, "api logged invoke", "api invoke")
+	b.add(row{where: "Go API", what: "`invoke`, audit log on", ours: times(spent[0]), other: "log off: " + times(spent[1]),
+		ratio: figures("× the cost", spent[0]/spent[1]), target: "≤ 5×", met: spent[0] <= 5*spent[1]})
 }
 
 func (b *bench) nodeDecisions() {
-	b.compare(b.raceIn(node, "decisions"), "Node API", "api", "audit log on",
-		rival{"opa-wasm", 1.5}, rival{"cedar-wasm", 50}, rival{"opa-wasm, input already JSON", 0})
+	b.compare(b.raceIn(node, "decisions"), node.name, "api", "audit log on",
+		rival{"opa-wasm", 1.5, 1}, rival{"cedar-wasm", 50, 0}, rival{"opa-wasm, input already JSON", 0, 0})
 }
 
 func (b *bench) pythonDecisions() {
-	b.compare(b.raceIn(python, "decisions"), "Python API", "api", "audit log on",
-		rival{"cedarpy", 1}, rival{"OPA on wasmtime", 1})
+	b.compare(b.raceIn(python, "decisions"), python.name, "api", "audit log on", rival{"cedarpy", 1, 0}, rival{"OPA on wasmtime", 1, 0})
 }
 
 // compare adds the rows for the lanes whose names begin with ours.
 func (b *bench) compare(costs map[string]float64, where, ours, logged string, rivals ...rival) {
-	add := func(what string, lanes []string, other string, target float64) {
-		spent := pick(costs, lanes...)
-		theirs := pick(costs, other)[0]
-		ratios := each(spent, func(cost float64) float64 { return theirs / cost })
-		r := row{where: where, what: what, ours: times(spent...), other: other + ": " + times(theirs), ratio: figures("× as fast", ratios...)}
-		if target > 0 {
-			r.target, r.met = fmt.Sprint("≥ ", target, "×"), slices.Min(ratios) >= target
-		}
-		b.add(r)
-	}
 	for _, r := range rivals {
-		add(threeOps, threeLanes(ours), r.name, r.target)
+		b.versus(costs, where, threeOps, threeLanes(ours), r.name, r.target)
 	}
-	first := rivals[0].name
-	add(threeOps+", "+logged, threeLanes(ours+" logged"), first, 0)
-	add("`invoke` + `complete`: plain / "+logged, []string{ours + " pair", ours + " logged pair"}, first, 0)
-	add("denied `invoke`: plain / "+logged, []string{ours + " denied", ours + " logged denied"}, first+" denied", 0)
+	first := rivals[0]
+	b.versus(costs, where, "denied `invoke`", []string{ours + " denied"}, first.name+" denied", first.denied)
+	b.versus(costs, where, "`invoke` + `complete`: plain / "+logged, []string{ours + " pair", ours + " logged pair"}, first.name, 0)
+	b.versus(costs, where, threeOps+" / denied `invoke`, "+logged, append(threeLanes(ours+" logged"), ours+" logged denied"), first.name, 0)
+}
+
+// versus adds the row that sets some lanes against a peer's.
+func (b *bench) versus(costs map[string]float64, where, what string, lanes []string, other string, target float64) {
+	spent, theirs := pick(costs, lanes...), pick(costs, other)[0]
+	ratios := each(spent, func(cost float64) float64 { return theirs / cost })
+	r := row{where: where, what: what, ours: times(spent...), other: other + ": " + times(theirs), ratio: figures("× as fast", ratios...)}
+	if target > 0 {
+		r.target, r.met = fmt.Sprint("≥ ", target, "×"), slices.Min(ratios) >= target
+	}
+	b.add(r)
 }
 
 const threeOps = "`invoke` / `tool` / `output`"

@@ -17,6 +17,7 @@ type bench struct {
 	table
 	quick   bool
 	scratch string
+	release string // the commit to compare with
 }
 
 var sections = []struct {
@@ -24,6 +25,7 @@ var sections = []struct {
 	run  func(*bench)
 }{
 	{"go", (*bench).goDecisions},
+	{"arguments", (*bench).arguments},
 	{"node", (*bench).nodeDecisions},
 	{"python", (*bench).pythonDecisions},
 	{"start", (*bench).startUp},
@@ -32,6 +34,7 @@ var sections = []struct {
 	{"soak", (*bench).soak},
 	{"remote", (*bench).remote},
 	{"log", (*bench).logged},
+	{"release", (*bench).againstRelease},
 	{"size", (*bench).moduleSize},
 }
 
@@ -44,6 +47,7 @@ func main() {
 	write := flag.Bool("write", false, "put the table of a full run into docs/benchmarks.md")
 	only := flag.String("only", "", "run only these `sections`, with commas between: "+strings.Join(names, ","))
 	profile := flag.String("cpuprofile", "", "write the Go process's CPU profile to this `file`")
+	release := flag.String("against", "247d12c", "the `commit` that the section release compares with")
 	scratch := flag.String("scratch", "", "an empty `folder` to work in; run.sh makes one")
 	flag.Parse()
 
@@ -70,7 +74,7 @@ func main() {
 		defer func() { pprof.StopCPUProfile(); check(file.Close()) }()
 	}
 
-	b := &bench{quick: *quick, scratch: *scratch}
+	b := &bench{quick: *quick, scratch: *scratch, release: *release}
 	b.writeWorld()
 	b.describeMachine()
 	defer func() { fmt.Print(b.markdown()) }() // a section that fails does not lose the others

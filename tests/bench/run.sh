@@ -14,14 +14,14 @@ case " $* " in *" --help "* | *" -h "*) only=none ;; esac
 needs() { [ -z "$only" ] || echo "$only" | grep -Eq "$1"; }
 
 {
-	if needs 'node|start|remote'; then
+	if needs 'node|start|remote|release'; then
 		cd "$bench/../../examples/node-host"
 		[ -d node_modules ] || npm ci --no-audit --no-fund
 		npm run --silent build
 		cd "$bench/node"
 		[ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
 	fi
-	if needs 'python|start|callers|remote'; then
+	if needs 'python|start|callers|remote|release'; then
 		cd "$bench/python"
 		if ! cat requirements.txt ../../../examples/python-host/pyproject.toml | cmp -s - .venv/installed; then
 			python3 -m venv .venv
@@ -31,7 +31,7 @@ needs() { [ -z "$only" ] || echo "$only" | grep -Eq "$1"; }
 	fi
 	cd "$bench"
 	# The program finds its files by its source's path, so that must not be trimmed.
-	go build -trimpath=false -buildvcs=false -o "$scratch/" . ./first
+	go build -trimpath=false -buildvcs=false -o "$scratch/" . ./first ./first-cedar ./first-opa
 } >&2 </dev/null
 
 cd "$start"

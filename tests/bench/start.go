@@ -2,36 +2,49 @@ package main
 
 import (
 	"bufio"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"time"
 )
 
 func (b *bench) startUp() {
-	project := b.path("project")
+	project, world := b.path("project"), b.path("world.json")
+	type programs = map[string]*exec.Cmd
 	for _, h := range []struct {
 		name      string
-		command   func() *exec.Cmd
+		commands  func() programs // Highwater's has no name
 		hasTarget bool
 	}{
-		{"Go API", func() *exec.Cmd { return exec.Command(b.path("first"), project) }, true},
-		{"Node API", func() *exec.Cmd { return node.command("first", project) }, true},
-		{"Python API", func() *exec.Cmd { return python.command("first", project) }, false},
+		{"Go API", func() programs {
+			return programs{"": exec.Command(b.path("first"), project), "cedar-go": exec.Command(b.path("first-cedar"), world), "OPA": exec.Command(b.path("first-opa"), world)}
+		}, true},
+		{node.name, func() programs {
+			return programs{"": node.command("first", project),
+				"opa-wasm": node.command("first-peer", "opa-wasm", b.scratch), "cedar-wasm": node.command("first-peer", "cedar-wasm", b.scratch)}
+		}, true},
+		{python.name, func() programs {
+			return programs{"": python.command("first", project), "cedarpy": python.command("first_peer", world)}
+		}, false},
 	} {
-		var cold, warm []float64
+		cold, warm := []float64{}, map[string][]float64{}
 		for range b.size(3) {
 			cache := b.emptyDir()
-			cold = append(cold, firstDecision(h.command(), cache))
+			cold = append(cold, firstDecision(h.commands()[""], cache))
 			for range 5 {
-				warm = append(warm, firstDecision(h.command(), cache))
+				for name, program := range h.commands() {
+					warm[name] = append(warm[name], firstDecision(program, cache))
+				}
 			}
 		}
-		r := row{where: h.name, what: "start to first decision, cache warm", ours: times(median(warm))}
+		peers := each(slices.Sorted(maps.Keys(warm))[1:], func(name string) string { return name + ": " + times(median(warm[name])) })
+		r := row{where: h.name, what: "start to first decision: cache warm / cold", ours: times(median(warm[""]), median(cold)), other: strings.Join(peers, "; ")}
 		if h.hasTarget {
-			r.target, r.met = "≤ 150 ms", median(warm) <= float64(150*time.Millisecond)
+			r.target, r.met = "warm ≤ 150 ms", median(warm[""]) <= float64(150*time.Millisecond)
 		}
 		b.add(r)
-		b.add(row{where: h.name, what: "start to first decision, cache cold", ours: times(median(cold))})
 	}
 }
 

@@ -4,39 +4,60 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 )
 
 // language is another host's runtime, and where its programs are.
-type language struct{ executable, folder, extension string }
+type language struct{ name, executable, folder, extension, root string }
 
 var (
-	node   = language{"node", "node", ".js"}
-	python = language{repository("tests/bench/python/.venv/bin/python"), "python", ".py"}
+	node   = language{"Node API", "node", "node", ".js", repository(".")}
+	python = language{"Python API", ".venv/bin/python", "python", ".py", repository(".")}
 )
 
-func (l language) command(program string, arguments ...string) *exec.Cmd {
-	script := repository("tests/bench/" + l.folder + "/" + program + l.extension)
-	return exec.Command(l.executable, append([]string{script}, arguments...)...)
+// in returns the language as another checkout has it.
+func (l language) in(root string) language {
+	l.root = root
+	return l
 }
 
-// raceIn races one group of another language's lanes. Its worker names them in a line
-// of JSON, then answers each line [lane, n] with the nanoseconds that n steps took.
-func (b *bench) raceIn(l language, group string) map[string]float64 {
+func (l language) command(program string, arguments ...string) *exec.Cmd {
+	folder, executable := filepath.Join(l.root, "tests/bench", l.folder), l.executable
+	if filepath.Base(executable) != executable {
+		executable = filepath.Join(folder, executable)
+	}
+	return exec.Command(executable, append([]string{filepath.Join(folder, program+l.extension)}, arguments...)...)
+}
+
+func (b *bench) worker(l language, group string) *exec.Cmd {
 	worker := l.command("worker", group, b.scratch, b.emptyDir())
-	worker.Env, worker.Stderr = cacheIn(b.path("cache")), os.Stderr
+	worker.Env = cacheIn(b.path("cache"))
+	return worker
+}
+
+// raceIn races one group of another language's lanes.
+func (b *bench) raceIn(l language, group string) map[string]float64 {
+	lanes, versions, stop := lanesOf(b.worker(l, group))
+	defer stop()
+	b.note(versions)
+	return b.race(lanes, median)
+}
+
+// lanesOf starts a worker, which names its lanes in a line of JSON, then answers
+// each line [lane, n] with the nanoseconds that n steps took.
+func lanesOf(worker *exec.Cmd) (lanes map[string]lane, versions string, stop func()) {
+	worker.Stderr = os.Stderr
 	input := must(worker.StdinPipe())
 	orders, answers := json.NewEncoder(input), json.NewDecoder(must(worker.StdoutPipe()))
 	check(worker.Start())
-	defer func() { check(input.Close()); check(worker.Wait()) }()
 
 	var greeting struct {
 		Versions string
 		Lanes    []string
 	}
 	check(answers.Decode(&greeting))
-	b.note(greeting.Versions)
-	lanes := map[string]lane{}
+	lanes = map[string]lane{}
 	for _, name := range greeting.Lanes {
 		lanes[name] = func(n int) (spent time.Duration) {
 			check(orders.Encode([]any{name, n}))
@@ -44,7 +65,7 @@ func (b *bench) raceIn(l language, group string) map[string]float64 {
 			return spent
 		}
 	}
-	return b.race(lanes, median)
+	return lanes, greeting.Versions, func() { check(input.Close()); check(worker.Wait()) }
 }
 
 // cacheIn returns an environment in which every host keeps its compiled code in dir.

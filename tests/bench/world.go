@@ -87,7 +87,7 @@ func (b *bench) writeWorld() {
 	b.save("policy.wasm", regoAsWasm())
 	b.save("world.json", asJSON(object{
 		"task": task, "batch": batch, "cycles": cyclesInStep, "trials": trials,
-		"opa":   object{"data": opaData(), "inputs": each(trials, opaInput)},
+		"opa":   object{"policy": regoRule, "data": opaData(), "inputs": each(trials, opaInput)},
 		"cedar": object{"policy": cedarRule, "requests": each(trials, cedarRequest), "entities": each(trials, cedarEntities)},
 	}))
 }

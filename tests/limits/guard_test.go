@@ -134,18 +134,18 @@ func (g guard) restore(code Code, snapshot []byte) {
 	g.exchange(code, "hw_state_buffer", "hw_restore", snapshot)
 }
 
-// extend adds n pieces to the guard's snapshot, in version 1 of its form, and restores that.
+// extend adds n pieces to the guard's snapshot, in version 2 of its form, and restores that.
 func (g guard) extend(n int, piece func(i int) []any) {
 	g.t.Helper()
 	snapshot := g.snapshot()
-	out := bytes.NewBuffer(snapshot[:len(snapshot)-1])
+	out := bytes.NewBuffer(snapshot[:len(snapshot)-2])
 	encoder := msgpack.NewEncoder(out)
 	encoder.UseCompactInts(true)
 	for i := range n {
 		drive.Must(0, encoder.EncodeMulti(piece(i)...))
 	}
-	g.restore(OK, append(out.Bytes(), 0))
+	g.restore(OK, append(out.Bytes(), 0, 0x90))
 }
 
-func revokedAgent(id string) []any       { return []any{1, 0, id, "", now, nil} }
+func revokedAgent(id string) []any       { return []any{1, 0, id, "", now, nil, false} }
 func seenEnvelope(identity string) []any { return []any{2, now, identity} }

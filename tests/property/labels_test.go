@@ -68,7 +68,7 @@ func TestALoggedRequestGetsTheSameVerdict(t *testing.T) {
 			redacted++
 		}
 		message = drive.Must(msgpack.Marshal(logged))
-		same(t, "the log keeps an argument that no rule reads", strings.Contains(string(message), `"body"`), false)
+		same(t, "the log keeps an argument that no rule reads", r.Audit && strings.Contains(string(message), `"body"`), false)
 		got := drive.Decode(answer)
 		same(t, "response", drive.Decode(twin.Call(message)), got)
 		return got

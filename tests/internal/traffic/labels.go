@@ -60,12 +60,15 @@ func (g *Generator) label() *policy.Label {
 	return l
 }
 
-func (g *Generator) arguments() *string {
+func (g *Generator) arguments(tool string) *string {
 	if g.oneIn(20) {
 		return pick(g, nil, new("[]"), new(`{"id": 1`))
 	}
 	some := []string{pick(g, members[:4]...)}
-	for range g.random.IntN(4) {
+	if at, reads := map[string]int{"refund": 6, "email": 10, "fetch": 15, "file": 19}[tool]; reads {
+		some = append(some, pick(g, members[at:at+3]...))
+	}
+	for range g.random.IntN(3) {
 		some = append(some, pick(g, members[4:]...))
 	}
 	return new("{" + strings.Join(some, ", ") + "}")
@@ -75,7 +78,7 @@ func (g *Generator) call(tool string, recipients []string) wire.Call {
 	if g.oneIn(2) {
 		tool, recipients = pick(g, labelledTools...), nil
 	}
-	return wire.Call{Tool: tool, Recipients: recipients, Arguments: g.arguments(), CallID: pick(g, "", "call 1"), Defer: g.oneIn(4)}
+	return wire.Call{Tool: tool, Recipients: recipients, Arguments: g.arguments(tool), CallID: pick(g, "", "call 1"), Defer: g.oneIn(4)}
 }
 
 // withLabels gives half of all requests the fields that go beyond levels.
