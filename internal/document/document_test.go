@@ -22,6 +22,9 @@ func TestReadRevocations(t *testing.T) {
 		{"a.yaml", "# note\u2028- {agent: a}", "line 1: U+2028"},
 		{"a.yaml", "# note\u2029- {agent: a}", "line 1: U+2029"},
 		{"a.json", "[{\"agent\": \"a\u2028b\", \"through\": \"2026-01-01T00:00:00Z\"}]", `["a\u2028b"]`},
+		{"a.yaml", "```yaml\n[]\n```", "line 1 is a Markdown fence"},
+		{"a.yaml", "- agent: a\n\tthrough: b", "line 2 is indented with a tab"},
+		{"a.yaml", "- agent:\u00a0a\n  through: b", "line 1 has a no-break space"},
 		{"a.yaml", "\xff\xfe", "not UTF-8"},
 	} {
 		path := filepath.Join(t.TempDir(), c[0])

@@ -26,7 +26,7 @@ func readYAML(text []byte) (any, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(YAML(text)))
 	var first, second yaml.Node
 	if err := decoder.Decode(&first); err != nil {
-		return nil, err
+		return nil, explain(text, err)
 	}
 	if err := decoder.Decode(&second); err == nil {
 		return nil, fmt.Errorf("line %d: a second document begins; keep one in each file", second.Line)
@@ -34,6 +34,26 @@ func readYAML(text []byte) (any, error) {
 		return nil, err
 	}
 	return fromYAML(first.Content[0], 0)
+}
+
+// slips are common causes of syntax errors that the library's messages do not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(?m)(?:^ *-?|:)\x{a0}`), "has a no-break space; use a plain one"},
+}
+
+// explain adds a likely cause to a syntax error.
+func explain(text []byte, err error) error {
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return fmt.Errorf("%w (line %d %s)", err, bytes.Count(text[:at[0]], []byte("\n"))+1, slip.cause)
+		}
+	}
+	return err
 }
 
 func fromYAML(node *yaml.Node, depth int) (any, error) {
