@@ -29,6 +29,9 @@ func (a *app) check(flags *cli.Flags, args []string) error {
 	}
 
 	certificates := in.loadCertificates()
+	for _, file := range slices.Concat([]string{in.project.Policy, in.project.Revocations}, in.project.Certificates) {
+		in.checkPortable(file)
+	}
 	// While a certificate is unread, any name could be that agent's.
 	if len(certificates) == len(in.project.Certificates) {
 		in.checkAgentNames(certificates)

@@ -117,3 +117,21 @@ func TestCheckPassesJustWhatLoads(t *testing.T) {
 		})
 	}
 }
+
+func TestCheckRefusesYAMLThatAnotherHostWould(t *testing.T) {
+	project(t)
+	for sections, want := range map[string]string{
+		"# it\\'s\napprovers: {\"o\\'neil\": PUBLIC}":       "policy.yaml:10: error: not every host reads this: \\' is no escape",
+		"recipients: {'#a': PUBLIC}\napprovers: {}# nobody": "policy.yaml:10: error: not every host reads this: put a space",
+		"\t# nobody\napprovers: {}":                         "policy.yaml:9: error: not every host reads this: the line begins with a tab",
+		"approvers: {__proto__: PUBLIC}":                    "__proto__",
+		`approvers: !!null ""`:                              "!!null",
+		"owner_limits: {my_team: {agents: ['*', a:]}}":      `put "a:" in quotes`,
+		"owner_limits: {my_team: {agents: ['*', -]}}":       `put "-" in quotes`,
+	} {
+		withPolicy(t, sections)
+		hw(t, 1, "check", want, "1 error")
+	}
+	withPolicy(t, "recipients: {\n\t# \"a\"# it\\'s\n\t\"#a\\\\'\": PUBLIC, 'b\\': PUBLIC, 'c:': PUBLIC}")
+	hw(t, 0, "check --strict")
+}
