@@ -94,7 +94,7 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		`level: unknown level "public"`:                   encode("op", "observe", "session", 1, "level", "public"),
 		"session: expected a whole number":                encode("op", "close", "session", 1.0),
 		"to: expected a whole number":                     encode("op", "message", "session", 1, "to", -1),
-		"through: expected a whole number":                encode("op", "revoke", "agent", "a", "through", 1<<53+1),
+		"through: expected a whole number":                encode("op", "revoke", "agent", "a", "through", int64(1<<53+1)),
 		"agent: not UTF-8":                                encode("op", "revoke", "agent", "a\xed\xa0\x80"),
 		"agent: expected a string":                        encode("op", "revoke", "agent", []byte("a")),
 		"conversation: must not be empty":                 encode("op", "open", "agent", "a", "user", "u", "conversation", ""),

@@ -150,7 +150,7 @@ func TestSignedBytes(t *testing.T) {
 	}
 	equal(t, string(c.SignedBytes()), "highwater-cert-v1\n"+`{"agent_id":"\"\\\b\t\n\u000b\f\r\u0000\u001f`+"\x7f"+`","agent_name":"<é`+"\u2028"+
 		`🐟>","capabilities":{"actions":[],"integrations":["z","a"],"max_classification":"INTERNAL"},"created_at":"c",`+
-		`"delegation":{"can_be_invoked_by":[],"can_invoke_agents":false,"max_delegation_depth":`+strconv.Itoa(1<<53)+
+		`"delegation":{"can_be_invoked_by":[],"can_invoke_agents":false,"max_delegation_depth":`+strconv.FormatInt(1<<53, 10)+
 		`},"expires_at":"e","owner":{"id":"i","org_id":"","type":"t"}}`)
 }
 
