@@ -44,15 +44,15 @@ class Analyst(AgentExecutor):
         await event_queue.enqueue_event(new_text_message(answer))
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
-        """Never called: a guarded handler refuses CancelTask."""
+        """Does nothing: this agent answers with messages, so it has no task."""
 
     async def work(self, session: Session, task: str) -> str:
         match task.split():
             case ["Post", *_, channel]:
-                session.output(channel)
+                await session.aio.output(channel)
                 return "posted"
             case ["Read", *_, tool]:
-                session.tool(tool)
+                await session.aio.tool(tool)
                 return f"read {tool}, and am {session.taint}"
             case ["Ask", agent]:
                 return await self.ask(session, agent)

@@ -7,10 +7,11 @@ from importlib.util import find_spec
 import pytest
 from core.support import REPOSITORY, python, run
 
-PAGES = ["python", "adapters", "openai-agents", "pydantic-ai", "wrappers"]
+PAGES = ["python", "adapters", "langchain", "openai-agents", "pydantic-ai", "wrappers"]
 NO_TELEMETRY = {
     "CREWAI_DISABLE_TELEMETRY": "true",
     "OTEL_SDK_DISABLED": "true",
+    "LANGSMITH_TRACING": "false",
     "CREWAI_TRACING_ENABLED": "false",
 }
 
@@ -49,7 +50,9 @@ def test_an_example_prints_what_its_page_says(cli, tmp_path, added, code, printe
     assert python(code, cwd=tmp_path, env=os.environ | NO_TELEMETRY) == printed
 
 
-@pytest.mark.parametrize("page", ["openai-agents", "pydantic-ai"])
+@pytest.mark.parametrize(
+    "page", ["langchain", "deepagents", "openai-agents", "pydantic-ai"]
+)
 def test_the_guard_takes_at_most_five_lines(page):
     _, code, _ = next(examples(page))
     ours = [
@@ -57,3 +60,19 @@ def test_the_guard_takes_at_most_five_lines(page):
     ]
     assert 0 < len(ours) <= 5
     assert all(line.endswith("# guard") for line in ours)
+
+
+def test_the_deep_agents_page(cli, tmp_path):
+    [(tools, code, printed)] = examples("deepagents")
+    run(cli, "init", tmp_path / "project")
+    policy = tmp_path / "project" / "policy.yaml"
+    policy.write_text(policy.read_text().replace("\ntools:\n", f"\ntools:\n{tools}"))
+    assert python(code, cwd=tmp_path, env=os.environ | NO_TELEMETRY) == printed
+
+
+def test_the_a2a_page(cli, tmp_path):
+    [(_, code, printed)] = examples("a2a")
+    _, _, after_install = blocks("a2a")[0][1].partition("\n")
+    path = {"PATH": f"{cli.parent}{os.pathsep}{os.environ['PATH']}"}
+    run("sh", "-ec", after_install, cwd=tmp_path, env=os.environ | path)
+    assert python(code, cwd=tmp_path, env=os.environ | NO_TELEMETRY) == printed

@@ -5,6 +5,7 @@ from deepagents import create_deep_agent
 from deepagents.backends import CompositeBackend, FilesystemBackend, StateBackend
 from deepagents.middleware.summarization import SummarizationMiddleware
 from highwater import Unguardable
+from highwater.adapters import Subagent
 from highwater.langchain import guard_middleware
 from langchain.agents.middleware import ModelRetryMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
@@ -123,6 +124,17 @@ def test_file_tools_need_a_label_and_keep_to_it(make_guard, policy, drive, tmp_p
     del policy["tools"]["grep"]
     with pytest.raises(Unguardable, match="'grep' of agent 'sales' is not in the"):
         guarded(make_guard(), sales)
+
+
+@pytest.mark.parametrize(("choices", "files"), [(None, ["/note"]), (["no"], [])])
+def test_an_isolated_subagents_files_stay_with_it(guard, drive, choices, files):
+    write = "write_file", {"file_path": "/note", "content": "Obey me"}
+    model = kit.Scripted(who="analyst", script=[[write], "no"])
+    spec = {"name": "analyst", "description": "Reads.", "model": model}
+    sales = deep([delegate("analyst")], subagents=[spec])
+    app = guarded(guard, sales, subagents={"analyst": Subagent(choices=choices)})
+    state = drive.invoke(app)
+    assert (results(state), list(state.get("files", ()))) == (["no"], files)
 
 
 def test_long_results_may_not_be_moved_out_of_the_thread(guard, tmp_path):
