@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ._aio import AsyncGuard
     from ._project import Project
 
+_ACCESSES = get_args(Access)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_SWEEP_SECONDS = 60
 _WATCH_SECONDS = 0.5
@@ -409,27 +410,29 @@ class Guard:
         access: Access,
     ) -> Callable[[], Message | IncomingCall]:
         """What asks once, and gives the call or the denial."""
-        if access not in get_args(Access):
+        if access not in _ACCESSES:
             raise ValueError("access must be create, write or read")
         gate = self._gate.for_histories() if history else self._gate
-        request = {
+        request: Message = {
             "op": "accept",
             "agent": agent,
             "key": self._key.public,
             "digest": digest(payload),
             "envelope": envelope or None,
             "task": self._gate.task(task),
-            **optional(label, taint=taint, older_taint=older_taint),
         }
+        if label or not (taint is older_taint is None):
+            request |= optional(label, taint=taint, older_taint=older_taint)
+        bound = History(history, access) if history else None
+        return partial(self._accept, gate, request, bound)
 
-        def ask() -> Message | IncomingCall:
-            bound = History(history, access) if history else None
-            response, call = gate.accept(dict(request), bound)
-            if not response["allow"]:
-                return response
-            return IncomingCall(Session(gate, self._key, call, call.root, agent))
-
-        return ask
+    def _accept(
+        self, gate: Gate, request: Message, history: History | None
+    ) -> Message | IncomingCall:
+        response, call = gate.accept(request.copy(), history)
+        if not response["allow"]:
+            return response
+        return IncomingCall(Session(gate, self._key, call, call.root, request["agent"]))
 
     def _seconds_until(self, milliseconds: int) -> float:
         return max((milliseconds + 1) / 1000 - self._core.clock(), 0)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import os
+from binascii import a2b_base64
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 from ._calls import digest
 from ._errors import Denied, Message, Unguardable, allowed, denial
 from ._keys import public_key, signature
+from ._recipients import listed
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -30,7 +32,7 @@ class HostKey:
 
     def token(self, response: Message) -> str:
         body = response["sign"]
-        return f"{body}.{signature(self._required()[0], base64.b64decode(body))}"
+        return f"{body}.{signature(self._required()[0], a2b_base64(body))}"
 
     def refusal(self, response: Message) -> Denied:
         """The denial in `response`, with the receipt that tells the caller of it."""
@@ -85,17 +87,28 @@ class OutgoingCall(_Call):
     """A call to another host, from `Session.send`. Send `envelope` with the payload."""
 
     def __init__(
-        self, caller: Session, agent: str, payload: bytes, task: str, limits: Message
+        self,
+        caller: Session,
+        agent: str,
+        payload: bytes,
+        task: str,
+        tools: Iterable[str] | None,
     ) -> None:
-        response = caller._ask(
-            "send",
-            agent=agent,
-            key=caller._key.public,
-            id=os.urandom(16).hex(),
-            digest=digest(payload),
-            task=caller._gate.task(task),
-            count_invocations=True,
-            **limits,
+        request = {
+            "op": "send",
+            "now": 0,
+            "session": caller._handle,
+            "agent": agent,
+            "key": caller._key.public,
+            "id": os.urandom(16).hex(),
+            "digest": digest(payload),
+            "task": caller._gate.task(task),
+            "count_invocations": True,
+        }
+        if tools is not None:
+            request["tools"] = listed(tools)
+        response = allowed(
+            caller._gate.ask(caller._conversation, caller._agent, request)
         )
         super().__init__(caller, response["session"])
         self.envelope = caller._key.token(response)

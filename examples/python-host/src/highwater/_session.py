@@ -324,7 +324,7 @@ class Session:
         tools: Iterable[str] | None = None,
     ) -> OutgoingCall:
         """Asks to send `payload` to an agent on another host."""
-        return OutgoingCall(self, agent, payload, task, lists(tools=tools))
+        return OutgoingCall(self, agent, payload, task, tools)
 
     def chain(self) -> Chain:
         """The agents from the root to this session."""
