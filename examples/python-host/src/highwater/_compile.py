@@ -83,10 +83,12 @@ def _read_cache(engine: wasmtime.Engine, entry: Path) -> wasmtime.Module | None:
             status = os.fstat(file.fileno())
             if not _only_ours(status):
                 return None
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-                with memoryview(mapped) as view:
-                    if view[-4:] != _checksum(view[:-4]):
-                        return None
+            with (
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
+                memoryview(mapped) as view,
+            ):
+                if view[-4:] != _checksum(view[:-4]):
+                    return None
             # Mapped, not copied. wasmtime ignores the checksum at its end.
             return wasmtime.Module.deserialize_file(engine, f"/dev/fd/{file.fileno()}")
     except (OSError, ValueError, wasmtime.WasmtimeError):
