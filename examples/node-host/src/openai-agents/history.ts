@@ -9,57 +9,45 @@ import {
   type Session as History,
 } from "@openai/agents";
 
-import { highest, type Level, LEVELS } from "../level.js";
-import type { Frame, Turn } from "./frame.js";
+import type { TurnRecord } from "../adapter/frame.js";
+import type { Run } from "../adapter/run.js";
+import { read, type StoredLabel } from "../adapter/stored.js";
 
-/** JSON data to store with a run's history or state. */
-export interface Label {
-  version: 1;
-  user: string;
-  taint: Level;
-  /** The hand-offs from the first agent to the one that was acting. */
-  chain: string[];
-  /** Of an interrupted run: the calls that wait. Its form is private. */
-  turn?: unknown;
-}
+type Stored = AgentInputItem & { highwater?: StoredLabel };
 
-type Stored = AgentInputItem & { highwater?: Label };
+/** `written` is each waiting call as the model wrote it, which in version 1 is how `calls` has it. */
+type Paused = TurnRecord & { waiting: string; written?: [id: string, text: string][] };
 
 const WRITTEN_BY_THE_APP = ["user", "system", "developer"];
-
-export function labelOf(frame: Frame, user: string): Label {
-  return { version: 1, user, taint: frame.session.conversationTaint, chain: frame.chain };
-}
-
-export function levelOf(label: Label): Level {
-  if (label.version !== 1 || !LEVELS.includes(label.taint))
-    throw new TypeError("the label is damaged, or is from a later release of Highwater");
-  return label.taint;
-}
 
 /** Whether the items hold anything that a model or a tool wrote earlier. */
 export function holdsHistory(items: AgentInputItem[]): boolean {
   return items.some((item) => !("role" in item && WRITTEN_BY_THE_APP.includes(item.role as string)));
 }
 
+export const callIdOf = ({ rawItem }: RunToolApprovalItem): string => ("callId" in rawItem ? rawItem.callId : "");
+
 /** Names a set of interruptions. */
-export function idsOf(waiting: RunToolApprovalItem[]): string {
-  return JSON.stringify(waiting.map(({ rawItem }) => ("callId" in rawItem ? rawItem.callId : "")).sort());
+const idsOf = (waiting: RunToolApprovalItem[]): string => JSON.stringify(waiting.map(callIdOf).sort());
+
+export function pausedLabel(run: Run, waiting: RunToolApprovalItem[]): StoredLabel {
+  const written = waiting.map((item) => [callIdOf(item), item.arguments]);
+  const pending = run.frame.pending().filter(({ callId }) => written.some(([id]) => id === callId));
+  return run.pausedLabel(pending, { waiting: idsOf(waiting), written });
 }
 
 /** The turn to replay, provided that `label` was made for a state with just these interruptions. */
-export function interruptedTurn(waiting: RunToolApprovalItem[], label: Label | undefined): Turn {
-  const turn = label?.turn as (Turn & { waiting: string }) | undefined;
-  const holds = ({ calls }: Turn, item: RunToolApprovalItem): boolean =>
-    calls.some(
-      (call) =>
-        (item.rawItem.type === "function_call" &&
-          call.id === item.rawItem.callId &&
-          call.arguments === item.rawItem.arguments) ||
-        (call.turn !== undefined && holds(call.turn, item)),
-    );
+export function interruptedTurn(waiting: RunToolApprovalItem[], label: StoredLabel | undefined): TurnRecord {
+  const turn = label?.turn as Paused | undefined;
+  const callsOf = ({ calls }: TurnRecord): string[][] =>
+    calls.flatMap((call) => [[call.id, call.arguments], ...(call.turn ? callsOf(call.turn) : [])]);
   // An earlier label of this turn has these calls too, but lacks what was read since.
-  if (turn?.waiting === idsOf(waiting) && waiting.every((item) => holds(turn, item))) return turn;
+  if (turn?.waiting === idsOf(waiting)) {
+    const written = turn.written ?? callsOf(turn);
+    const isHeld = (item: RunToolApprovalItem) =>
+      written.some(([id, text]) => id === callIdOf(item) && text === item.arguments);
+    if (waiting.every(isHeld)) return turn;
+  }
   throw new TypeError("resuming needs the option label, from runner.label(result) of the interrupted run");
 }
 
@@ -68,7 +56,7 @@ export function keepsLabels(history: History): boolean {
   return !(history instanceof OpenAIConversationsSession || isOpenAIResponsesCompactionAwareSession(history));
 }
 
-export async function lastLabel(history: History, context: unknown): Promise<Label | undefined> {
+export async function lastLabel(history: History, context: unknown): Promise<StoredLabel | undefined> {
   const items: Stored[] = await aware(history).getItems(1, wrap(context));
   return items.at(-1)?.highwater;
 }
@@ -78,13 +66,14 @@ export async function erase(history: History, context: unknown): Promise<void> {
 }
 
 /**
- * An SDK session in which each item carries the taint under which it was written. One write stores
+ * An SDK session in which each item carries the label under which it was written. One write stores
  * both, so no crash, undo or window of recent items can part them.
  */
-export function labelled(history: History, frame: Frame, user: string): RunContextAwareSession {
+export function labelledHistory(history: History, run: Run): RunContextAwareSession {
+  const { frame } = run;
   const inner = aware(history);
   const withLabels = (items: AgentInputItem[]): Stored[] => {
-    const highwater = labelOf(frame, user);
+    const highwater = run.label();
     return items.map((item) => ({ ...item, highwater }));
   };
   const replace = inner.replaceHistoryWithCompaction?.bind(inner);
@@ -92,9 +81,9 @@ export function labelled(history: History, frame: Frame, user: string): RunConte
     acceptsRunContext: true,
     async getItems(limit, context) {
       const items: Stored[] = await inner.getItems(limit, context);
-      const levels = new Set(items.flatMap((item) => (item.highwater ? [levelOf(item.highwater)] : [])));
-      if (items.some((item) => !item.highwater)) levels.add(frame.app.levelOfUnlabelled("an item in the session"));
-      if (levels.size > 0) frame.session.observe(highest(...levels), { withhold: true });
+      const parts = items.flatMap((item) => (item.highwater ? [read(item.highwater)] : []));
+      if (parts.length < items.length) parts.push(frame.app.unlabelledHistory("an item in the session"));
+      if (parts.length > 0) await frame.session.async.observe(frame.join(parts), { withhold: true });
       return items.map(withoutLabel);
     },
     addItems: async (items, context) => inner.addItems(withLabels(items), context),
@@ -120,4 +109,4 @@ function withoutLabel(item: Stored): AgentInputItem {
 /** A session that takes no run context ignores the extra argument. */
 const aware = (history: History) => history as RunContextAwareSession;
 
-const wrap = (context: unknown) => (context instanceof RunContext ? context : new RunContext(context));
+export const wrap = (context: unknown) => (context instanceof RunContext ? context : new RunContext(context));

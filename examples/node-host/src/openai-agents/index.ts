@@ -1,3 +1,3 @@
 // Guards an app built on the OpenAI Agents SDK.
-export type { Label } from "./history.js";
+export type { StoredLabel as Label } from "../adapter/stored.js";
 export { GuardedRunner, type GuardedRunnerOptions, type GuardedRunOptions, type GuardedStream } from "./runner.js";

@@ -10,11 +10,13 @@ import {
   type StreamRunOptions,
 } from "@openai/agents";
 
+import { current, currentFrame } from "../adapter/current.js";
+import type { Frame } from "../adapter/frame.js";
+import { quoted } from "../adapter/refusal.js";
 import { Unguardable } from "../errors.js";
-import { quoted } from "./app.js";
-import { current, type Frame } from "./frame.js";
 import { instrument, isGuarded, isInstrumented } from "./instrument.js";
 import { watched, watchedProvider } from "./models.js";
+import { runs } from "./runs.js";
 import type { AnyAgent, Input } from "./sdk.js";
 
 type Options = NonStreamRunOptions | StreamRunOptions;
@@ -40,8 +42,8 @@ export function install(): void {
     const work = () => start.call(this, agent, input, options);
     if (!frame) return current.getStore() ? current.run(undefined, work) : work();
     const result = await work();
-    if (!(result instanceof StreamedRunResult)) frame.interrupted = result.interruptions.length > 0;
-    else if (frame.nested) clearEvents(frame, result);
+    if (!(result instanceof StreamedRunResult)) notePause(frame, result);
+    else if (frame.caller) clearEvents(frame, result);
     return result;
   };
   Runner.prototype.run = intercepted as Runner["run"];
@@ -49,13 +51,13 @@ export function install(): void {
 
 /** The frame that was waiting for this run, or nothing for a run that needs no guard. */
 function claim(runner: Runner, agent: AnyAgent, input: Input, options: Options): Frame | undefined {
-  const frame = current.getStore();
+  const frame = currentFrame();
   const name = quoted(agent.name);
   if (!frame) {
     if (isInstrumented(agent)) throw new Unguardable(`agent ${name} is guarded: run it with its GuardedRunner`);
     return undefined;
   }
-  if (frame.run || frame.ended) {
+  if (runs.has(frame) || frame.ended) {
     // Started by a tool, hook or guardrail. With no way to act, it is only a model call.
     if (isInstrumented(agent) || [agent.tools, agent.handoffs, agent.mcpServers].some((list) => list.length > 0)) {
       frame.app.refuse([`agent ${name} was run from inside another; give it with asTool`]);
@@ -64,19 +66,22 @@ function claim(runner: Runner, agent: AnyAgent, input: Input, options: Options):
   }
   const state = input instanceof RunState ? input : undefined;
   frame.interrupted = false;
-  frame.run = {
-    acting: state?._currentAgent ?? agent,
+  const acting = state?._currentAgent ?? agent;
+  runs.set(frame, {
+    frame,
+    acting,
     streaming: options.stream === true,
     providerKeepsHistory: Boolean(
       options.conversationId ?? options.previousResponseId ?? state?._conversationId ?? state?._previousResponseId,
     ),
     handoffInputFilter: runner.config.handoffInputFilter,
-  };
-  if (frame.nested) {
+    offered: new Map(),
+  });
+  if (frame.caller) {
     const own = HISTORY_OPTIONS.filter((option) => options[option] !== undefined);
     frame.refuse(own.map((option) => `agent ${name} is a tool with its own ${option}, which stores no taint`));
   }
-  frame.expect(frame.run.acting);
+  frame.expect(acting.name);
   instrument(agent);
   watch(runner);
   return frame;
@@ -89,7 +94,7 @@ function watch(runner: Runner): void {
   watchedRunners.add(runner);
   runner.on("agent_tool_start", (_context, agent, tool) => {
     if (!isGuarded(tool))
-      current.getStore()?.refuse([`tool ${quoted(tool.name)} of agent ${quoted(agent.name)} has no guard on it`]);
+      currentFrame()?.refuse([`tool ${quoted(tool.name)} of agent ${quoted(agent.name)} has no guard on it`]);
   });
 }
 
@@ -97,7 +102,13 @@ function watch(runner: Runner): void {
 function clearEvents(frame: Frame, result: Stream): void {
   const events = { [Symbol.asyncIterator]: result[Symbol.asyncIterator].bind(result) };
   result[Symbol.asyncIterator] = async function* () {
-    for await (const event of events) if (frame.maySpeak()) yield event;
-    frame.interrupted = result.interruptions.length > 0;
+    for await (const event of events) if (!frame.isolated && (await frame.maySpeak(true))) yield event;
+    notePause(frame, result);
   };
+}
+
+/** A pause would show a person what the callee wrote, which isolation forbids. */
+function notePause(frame: Frame, { interruptions }: { interruptions: unknown[] }): void {
+  if (frame.isolated && interruptions.length > 0) frame.refuse(["an isolated agent cannot wait for approval"]);
+  frame.interrupted = interruptions.length > 0;
 }

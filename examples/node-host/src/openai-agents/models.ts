@@ -1,9 +1,12 @@
 // Shows the guard each model turn as a whole, for which the SDK has no hook.
 import type { Model, ModelProvider, ModelRequest, ModelResponse, StreamEvent } from "@openai/agents";
 
-import { quoted } from "./app.js";
-import { type Call, current, type Frame } from "./frame.js";
+import { quoted } from "../adapter/refusal.js";
+import type { Call } from "../adapter/turn.js";
+import { currentRun, type SdkRun } from "./runs.js";
+import { calleeOf } from "./sdk.js";
 import { settingsBypasses } from "./survey.js";
+import { guardedTools } from "./tools.js";
 
 const LOCAL_OUTPUT = ["message", "reasoning", "function_call", "compaction"];
 
@@ -15,15 +18,15 @@ export function watched<T extends string | Model | undefined>(model: T): T {
   const target: Model = model;
   const overrides: Model = {
     async getResponse(request) {
-      const frame = beforeTurn(request);
+      const run = await beforeTurn(request);
       const response = await target.getResponse(request);
-      if (frame) judge(frame, response.output);
+      if (run) await judge(run, response.output);
       return response;
     },
     async *getStreamedResponse(request): AsyncGenerator<StreamEvent> {
-      const frame = beforeTurn(request);
+      const run = await beforeTurn(request);
       for await (const event of target.getStreamedResponse(request)) {
-        if (frame && event.type === "response_done") judge(frame, event.response.output);
+        if (run && event.type === "response_done") await judge(run, event.response.output);
         yield event;
       }
     },
@@ -47,24 +50,31 @@ export function watchedProvider(provider: ModelProvider): ModelProvider {
   return wrapper;
 }
 
-function beforeTurn(request: ModelRequest): Frame | undefined {
-  const frame = current.getStore();
-  frame?.refuse(settingsBypasses("the run", request.modelSettings));
+async function beforeTurn(request: ModelRequest): Promise<SdkRun | undefined> {
+  const run = currentRun();
+  if (!run) return undefined;
+  const { frame } = run;
+  frame.check();
+  frame.refuse(settingsBypasses("the run", request.modelSettings));
   // Events wait in a queue, and another agent may be acting when they are read.
-  if (frame?.run?.streaming) frame.maySpeak();
-  return frame;
+  if (run.streaming && !frame.isolated) await frame.maySpeak(true);
+  return run;
 }
 
-function judge(frame: Frame, output: ModelResponse["output"]): void {
+function judge({ frame, offered }: SdkRun, output: ModelResponse["output"]): Promise<void> {
   const hosted = output.flatMap(({ type = "message" }) => (LOCAL_OUTPUT.includes(type) ? [] : [type]));
-  frame.refuse(hosted.map((type) => `the provider ran ${quoted(type)} for agent ${quoted(frame.session.agent)}`));
-  frame.plan(
+  frame.abort(hosted.map((type) => `the provider ran ${quoted(type)} for agent ${quoted(frame.session.agent)}`));
+  return frame.plan(
     output.flatMap((item): Call[] => {
       if (item.type !== "function_call") return [];
       // A deferred tool is called in a namespace of its own name.
       const bare = !item.namespace || item.namespace === item.name;
-      const tool = frame.tools.get(bare ? item.name : `${item.namespace}.${item.name}`);
-      return tool ? [{ id: item.callId, ...tool, arguments: item.arguments }] : [];
+      const tool = offered.get(bare ? item.name : `${item.namespace}.${item.name}`);
+      const callee = tool && calleeOf(tool);
+      if (callee)
+        return [{ id: item.callId, kind: "agent", target: frame.app.idOf(callee.name), arguments: item.arguments }];
+      const prepared = tool && guardedTools.get(tool)?.prepare(frame.app, item.callId, item.arguments);
+      return prepared?.problems.length === 0 ? [prepared.call] : [];
     }),
   );
 }

@@ -38,3 +38,30 @@ export const isSandboxAgent = await internal<(agent: AnyAgent) => boolean>(
   "sandbox/runtime/agentKeys.mjs",
   "isSandboxAgent",
 );
+
+/** The MCP server that a tool came from. */
+export const bindingOf = await internal<
+  (tool: AnyFunctionTool) => { serverName: string; serverIndex: number | null } | null
+>("toolIdentity.mjs", "getMcpToolBinding");
+
+interface PreparedInput {
+  result: { success: true; value: unknown } | { success: false };
+}
+
+/** Validates a call's arguments, if the SDK made the tool. */
+export const prepareInput = await internal<(tool: AnyFunctionTool, written: string) => PreparedInput | undefined>(
+  "tool.mjs",
+  "prepareFunctionToolInput",
+);
+
+/** Has the `invoke` that gets these details use this input, and not validate again. */
+export const attachInput = await internal<(details: object, input: PreparedInput) => void>(
+  "tool.mjs",
+  "setFunctionToolPreparedInput",
+);
+
+/** Whether the app gave `needsApproval` as a function. */
+export const hasOwnApproval = await internal<(tool: AnyFunctionTool) => boolean>(
+  "tool.mjs",
+  "hasDynamicFunctionToolApprovalPolicy",
+);

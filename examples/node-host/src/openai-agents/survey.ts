@@ -1,8 +1,10 @@
 // Finds the paths of an app that cannot be guarded.
-import { Agent, type ModelSettings } from "@openai/agents";
+import { Agent, type ModelSettings, type RunContext } from "@openai/agents";
 
-import { type App, quoted } from "./app.js";
-import { type AnyAgent, type AnyTool, calleeOf, isSandboxAgent, nameOf } from "./sdk.js";
+import type { App } from "../adapter/app.js";
+import { quoted } from "../adapter/refusal.js";
+import { type AnyAgent, type AnyTool, bindingOf, calleeOf, isSandboxAgent, nameOf } from "./sdk.js";
+import { providerOf, schemaOf } from "./tools.js";
 
 const PASSED_THROUGH = ["tools", "web_search_options", "prompt", "conversation", "previous_response_id"];
 
@@ -22,17 +24,29 @@ export function reachable(root: AnyAgent): Set<AnyAgent> {
 }
 
 /** Everything that would get past the guard, or that it would deny every time. */
-export function* problems(app: App, agents: Iterable<AnyAgent>): Generator<string> {
-  if (!app.guard.hasChannel(app.channel)) yield `channel ${quoted(app.channel)} is not in the policy`;
+export function* problems(app: App, agents: Set<AnyAgent>): Generator<string> {
+  yield* app.problems([...agents].map(({ name }) => name));
   for (const agent of agents) {
-    const id = app.idOf(agent.name);
-    if (!app.guard.hasAgent(id)) yield `agent ${quoted(agent.name)} has no certificate (id ${quoted(id)})`;
     yield* bypasses(agent, agent.tools);
     for (const tool of agent.tools) {
-      if (tool.type !== "function" || calleeOf(tool) || app.guard.hasTool(nameOf(tool))) continue;
-      yield `tool ${quoted(nameOf(tool))} of agent ${quoted(agent.name)} is not in the policy`;
+      if (tool.type === "function" && !calleeOf(tool))
+        yield* app.toolProblems(agent.name, providerOf(tool, agent), nameOf(tool), schemaOf(tool));
     }
   }
+}
+
+/** Notes which server offers which tool, so that a clash of names does not depend on which agent acts first. */
+export async function meetServers(app: App, agents: Set<AnyAgent>, context: RunContext): Promise<void> {
+  for (const agent of agents) {
+    // A server that fails now fails again when its agent acts, or is met then.
+    for (const tool of await agent.getMcpTools(context).catch(() => [])) claim(app, agent, tool);
+  }
+}
+
+export function claim(app: App, agent: AnyAgent, tool: AnyTool): void {
+  if (tool.type !== "function" || !bindingOf(tool)) return;
+  const provider = providerOf(tool, agent);
+  app.providers.claim(provider, app.providers.entry(provider, nameOf(tool)));
 }
 
 /** The ways in which `agent` could act without the guard being asked. */

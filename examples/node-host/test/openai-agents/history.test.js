@@ -79,7 +79,7 @@ for (const keptIn of ["session", "list", "provider"]) {
 test("a damaged label is refused", async () => {
   const runner = (await setUp()).runner(agent("sales", ["Hello"]));
   const label = runner.label(await runner.run("Hi", ADA));
-  for (const damage of [{ taint: "public" }, { taint: undefined }, { version: 2 }]) {
+  for (const damage of [{ taint: "public" }, { taint: undefined }, { label: undefined }, { version: 3 }]) {
     await assert.rejects(runner.run("Hi", { ...ADA, label: { ...label, ...damage } }), /label is damaged/);
   }
 });
@@ -149,7 +149,8 @@ test("a conversation is closed when its last run ends", async () => {
 test("observe-only leaves a provider's session as it is", async () => {
   const session = new OpenAIResponsesCompactionSession({ client: {} });
   const runner = (await setUp({ observeOnly: true })).runner(agent("sales", ["Hello"]));
-  assert.equal(runner.label(await runner.run("Hi", { ...ADA, session })).taint, "RESTRICTED");
+  const { label } = runner.label(await runner.run("Hi", { ...ADA, session }));
+  assert.deepEqual(label, { level: "PUBLIC", unlabelled: true });
   assert.deepEqual(
     (await session.getItems()).map((item) => "highwater" in item),
     [false, false],

@@ -29,7 +29,7 @@ test("taint, depth and results survive in a new process", async () => {
       d: ["sent", "write_down", "depth"],
       b: ["d's answer", "write_down"],
       output: "b's answer",
-      label: { version: 1, user: "ada", taint: "CONFIDENTIAL", chain: ["a", "b"] },
+      label: { version: 2, user: "ada", taint: "CONFIDENTIAL", label: { level: "CONFIDENTIAL" }, chain: ["a", "b"] },
     },
   );
 });
@@ -94,7 +94,11 @@ test("taint given on one resume reaches a callee that starts on the next", async
   const runner = world.runner(sales);
   const first = await runner.run("Go", ADA);
   first.state.approve(first.interruptions.find((item) => item.name === "crm_query"));
-  await resume(runner, sales, await runner.run(first.state, { ...ADA, label: runner.label(first), taint: "RESTRICTED" }));
+  await resume(
+    runner,
+    sales,
+    await runner.run(first.state, { ...ADA, label: runner.label(first), taint: "RESTRICTED" }),
+  );
   assert.match(heard(analyst).at(-1), /write_down.*taint RESTRICTED/);
 });
 

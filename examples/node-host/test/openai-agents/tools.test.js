@@ -92,7 +92,7 @@ for (const [args, verdict] of [
   ['{"to": "cfo@acme.example", "cc": ["x@elsewhere.example"]}', "write_down"],
   ['{"to": "cfo@acme.example", "CC": "x@elsewhere.example"}', "write_down"],
   ["{}", "write_down"],
-  ['["cfo@acme.example"]', "write_down"],
+  ['["cfo@acme.example"]', "bad_arguments"],
 ]) {
   test(`recipients come from the arguments: ${args}`, async () => {
     const world = await setUp();

@@ -1,0 +1,330 @@
+import type { Approval } from "../approvals.js";
+import { Unguardable } from "../errors.js";
+import type { Label } from "../label.js";
+import { Level } from "../level.js";
+import type { Session } from "../session.js";
+import type { App } from "./app.js";
+import { current } from "./current.js";
+import { quoted, type Refusal, refusalOf } from "./refusal.js";
+import { labelling, type ToolWork } from "./results.js";
+import { join, type Stored } from "./stored.js";
+import { type Call, isSame, type PendingCall, Turn } from "./turn.js";
+
+const TASK_CHARACTERS = 1000;
+
+/** Text cut to a size for the audit log. */
+export const taskOf = (text: string): string => text.slice(0, TASK_CHARACTERS);
+
+/** An interrupted model turn, and those of its callees. Version 1 has levels in place of labels. */
+export interface TurnRecord {
+  chain: string[];
+  /** The label under which the model wrote it. */
+  before: Label | Level;
+  after: Label | Level;
+  /** What was given on resumes, for all who share the context. */
+  given: Label | Level;
+  calls: (Call & { turn?: TurnRecord })[];
+  saved?: unknown;
+}
+
+export const recorded = (saved: Label | Level): Stored =>
+  typeof saved === "string" ? { olderTaint: saved } : { label: saved };
+
+/** What the frames of one run share. */
+interface Shared {
+  recipients?: readonly string[];
+  scope?: readonly string[];
+}
+
+interface Step {
+  call: Call;
+  callee?: Frame | Refusal;
+}
+
+/**
+ * The guard's sessions behind the outermost run, or the run of one agent called as a tool.
+ * Hand-offs grow and shrink its stack. A callee gets a frame of its own, beneath the top.
+ */
+export class Frame {
+  readonly app: App;
+  readonly caller: Frame | undefined;
+  /** Whether it is, or is beneath, an isolated callee, whose words reach nobody. */
+  readonly isolated: boolean;
+  interrupted = false;
+  ended = false;
+  /** JSON data that the adapter needs to resume this callee. */
+  saved: unknown;
+  turn: Turn;
+  readonly #shared: Shared;
+  readonly #stack: Session[];
+  #steps: Step[] = [];
+  #before: Label | undefined;
+  #given: Label = { level: Level.PUBLIC };
+  #record: TurnRecord | undefined;
+  #ending: Promise<void> | undefined;
+  /** What must end the run, though retries and error handlers swallow it. */
+  #stopped: Refusal | undefined;
+  #silenced: Refusal | undefined;
+
+  constructor(app: App, session: Session, shared: Shared, caller?: Frame) {
+    this.app = app;
+    this.caller = caller;
+    this.isolated = caller !== undefined && (caller.isolated || app.limitsOf(session.agent).choices !== undefined);
+    this.#shared = shared;
+    this.#stack = [session];
+    this.turn = this.newTurn();
+  }
+
+  get chain(): string[] {
+    return this.#stack.map((session) => session.agent);
+  }
+
+  get session(): Session {
+    return this.#stack.at(-1)!;
+  }
+
+  join(parts: Iterable<Stored>): Label {
+    return join(this.app.guard, parts, this.#shared.scope);
+  }
+
+  newTurn(): Turn {
+    return new Turn(this.app.guard, this.session, !this.isolated);
+  }
+
+  /** Throws if the run was refused. Call it before each model call and tool, and before anything leaves. */
+  check(): void {
+    if (this.#stopped) throw this.#stopped;
+  }
+
+  /** Ends this run for good if there are problems. Its caller hears a denial. */
+  refuse(problems: Iterable<string>): void {
+    try {
+      this.app.refuse(problems);
+    } catch (error) {
+      if (error instanceof Unguardable) this.#stopped ??= error;
+      throw error;
+    }
+  }
+
+  /** Ends the callers' runs too, for a fault that they would repeat by asking again. */
+  abort(problems: Iterable<string>): void {
+    try {
+      this.refuse(problems);
+    } catch (error) {
+      for (let above = this.caller; above; above = above.caller) above.#stopped ??= this.#stopped;
+      throw error;
+    }
+  }
+
+  /** Stops a run that was refused, or an agent that is about to act under a session that is not its own. */
+  expect(name: string): void {
+    this.check();
+    if (this.app.idOf(name) !== this.session.agent)
+      this.refuse([`agent ${quoted(name)} took over without a guarded hand-off`]);
+  }
+
+  /** Judges all the calls of a model turn before any runs, so order cannot matter. */
+  async plan(calls: Call[], approvals?: readonly Approval[]): Promise<void> {
+    await this.#settle();
+    if (calls.length === 0) return;
+    this.#steps = calls.map((call) => ({ call }));
+    this.#before = this.session.label;
+    await this.turn.judge(
+      calls.filter((call) => call.kind === "tool"),
+      approvals,
+    );
+    for (const step of this.#steps) if (step.call.kind === "agent") step.callee = await this.#invoke(step.call);
+  }
+
+  /** Has the turn's record hold a call as it will run, if that is not as it was planned. */
+  include(call: Call): void {
+    if (!this.#steps.some((step) => isSame(step.call, call))) this.#steps.push({ call });
+  }
+
+  /** The calls that wait for a person, here and in every interrupted callee. With `id`, those that this call waits for. */
+  pending(id?: string): PendingCall[] {
+    return this.#steps.flatMap(({ call, callee }) => {
+      if (id !== undefined && call.id !== id) return [];
+      return callee instanceof Frame && callee.interrupted ? callee.pending() : (this.turn.pending(call) ?? []);
+    });
+  }
+
+  /** Whether this call's callee was interrupted. */
+  calleeWaits(id: string): boolean {
+    return this.#steps.some(({ call, callee }) => call.id === id && callee instanceof Frame && callee.interrupted);
+  }
+
+  /** Runs a tool. Throws Denied before it, or in place of its result or error. */
+  async runTool<T>(call: Call, work: ToolWork<T>, turn = this.turn): Promise<T> {
+    this.check();
+    const returns = await turn.take(call);
+    return labelling(turn.session, returns, (labels) =>
+      current.run({ frame: this, labels }, work, () => !returns && labels.length === 0),
+    );
+  }
+
+  /** Runs `work` as the callee. A denial replaces its result, and its error too. */
+  async delegate<T>(
+    call: Call,
+    signal: AbortSignal | undefined,
+    work: (callee: Frame) => T | PromiseLike<T>,
+  ): Promise<T> {
+    this.check();
+    const planned = this.#steps.find((step) => isSame(step.call, call));
+    // A callee that has ended is not used again: one that is asked twice is judged twice.
+    const isReady = planned?.callee && !(planned.callee instanceof Frame && planned.callee.ended);
+    const callee = isReady ? planned.callee! : await this.#invoke(call);
+    if (!isReady) this.#steps.push({ call, callee });
+    if (!(callee instanceof Frame)) throw callee;
+
+    // After a timeout a framework may go on without waiting for the work to stop.
+    const end = () => void callee.end();
+    signal?.addEventListener("abort", end);
+    const isChoice = this.app.limitsOf(call.target).choices !== undefined;
+    let choice: string | undefined;
+    try {
+      const answer = await current.run({ frame: callee }, work, callee);
+      if (isChoice && typeof answer === "string") choice = answer.trim();
+      return (choice as T | undefined) ?? answer;
+    } finally {
+      signal?.removeEventListener("abort", end);
+      await callee.end(choice);
+      callee.check();
+    }
+  }
+
+  /** Passes control to `agent`, unless that is denied or `work` fails. */
+  async handOff<T>(agent: string, task: string, work: () => Promise<T>): Promise<T> {
+    await this.#settle();
+    const depth = this.#stack.length;
+    const keep = this.chain.indexOf(agent) + 1;
+    if (keep > 0) {
+      // A denied complete still ends the session. Ask first, so that a denial leaves the agent alive to hear it.
+      if (keep < depth) await this.session.async.message(this.#stack.at(-2)!);
+      const result = await work();
+      await this.#unwind(keep);
+      return result;
+    }
+    await this.follow([agent], task);
+    try {
+      return await work();
+    } catch (error) {
+      await this.#unwind(depth);
+      throw error;
+    }
+  }
+
+  /** Hands off to each of `agents` in turn. */
+  async follow(agents: string[], task: string): Promise<void> {
+    for (const agent of agents) {
+      const { tools, choices } = this.app.limitsOf(agent);
+      if (choices) this.app.refuse([`agent ${quoted(agent)} is isolated, so it takes no hand-off`]);
+      this.#stack.push(await this.session.async.invoke(agent, { task: taskOf(task), tools }));
+      this.turn = this.newTurn();
+    }
+  }
+
+  /** Throws unless the acting agent may write to the channel. A denial lasts. */
+  async speak(stream = false): Promise<void> {
+    if (!(await this.maySpeak(stream))) throw this.#silenced;
+    this.check();
+  }
+
+  async maySpeak(stream: boolean): Promise<boolean> {
+    try {
+      if (!this.#silenced) await this.session.async.output(this.app.channel, this.#shared.recipients, { stream });
+    } catch (error) {
+      this.#silenced ??= refusalOf(error);
+    }
+    return !this.#silenced;
+  }
+
+  /** Completes every session of this frame but a root, however the run ended. `check` then throws a denial. */
+  end(choice?: string): Promise<void> {
+    this.ended = true;
+    return (this.#ending ??= this.#end(choice));
+  }
+
+  /** What `resume` needs to take up the interrupted turn in another process. */
+  record(): TurnRecord {
+    const calls = this.#steps.flatMap(({ call, callee }): TurnRecord["calls"] => {
+      if (!(callee instanceof Frame)) return [call];
+      if (callee.interrupted) return [{ ...call, turn: callee.#record ?? callee.record() }];
+      return callee.ended ? [] : [call];
+    });
+    const after = this.session.label;
+    return { chain: this.chain, before: this.#before ?? after, after, given: this.#given, calls, saved: this.saved };
+  }
+
+  /**
+   * Asks again for an interrupted turn, under today's policy and certificates. The root was opened
+   * at the turn's `before`, so the calls are judged at the label under which the model wrote them.
+   * All that was read since counts before anything runs.
+   */
+  async resume(turn: TurnRecord, history: Stored[], given: Stored, approvals?: readonly Approval[]): Promise<void> {
+    await this.#replay(turn, approvals);
+    await this.session.async.observe(this.join(history));
+    await this.#observeAll(this.join([given, recorded(turn.given)]));
+  }
+
+  async #replay(turn: TurnRecord, approvals: readonly Approval[] | undefined): Promise<void> {
+    await this.follow(turn.chain.slice(1), "resumed");
+    await this.session.async.observe(this.join([recorded(turn.before)]));
+    await this.plan(
+      turn.calls.map(({ id, kind, target, arguments: text }) => ({ id, kind, target, arguments: text })),
+      approvals,
+    );
+    for (const [index, { callee }] of this.#steps.entries()) {
+      const inner = turn.calls[index]!.turn;
+      if (!inner) continue;
+      if (!(callee instanceof Frame)) throw callee;
+      callee.interrupted = true;
+      callee.saved = inner.saved;
+      await callee.#replay(inner, approvals);
+    }
+    await this.session.async.observe(this.join([recorded(turn.after)]));
+  }
+
+  /** Reports data that reaches every waiting callee too, as the context does. */
+  async #observeAll(label: Label): Promise<void> {
+    this.#given = label;
+    await this.session.async.observe(label);
+    for (const { callee } of this.#steps) if (callee instanceof Frame) await callee.#observeAll(label);
+  }
+
+  #invoke({ target, arguments: text }: Call): Promise<Frame | Refusal> {
+    return this.session.async
+      .invoke(target, { task: taskOf(text), ...this.app.limitsOf(target) })
+      .then((session) => new Frame(this.app, session, this.#shared, this), refusalOf);
+  }
+
+  async #end(choice: string | undefined): Promise<void> {
+    const stop = (error: unknown): void => void (this.#stopped ??= refusalOf(error));
+    try {
+      if (this.interrupted) this.#record = this.record();
+    } catch (error) {
+      stop(error);
+    }
+    await this.#endCallees();
+    while (this.#stack.length > 1) await this.#stack.pop()!.async.complete().catch(stop);
+    if (this.caller) await this.session.async.complete(choice).catch(stop);
+  }
+
+  /** Closes the last turn. */
+  async #settle(): Promise<void> {
+    await this.#endCallees();
+    this.#steps = [];
+    this.#before = undefined;
+    this.turn = this.newTurn();
+  }
+
+  /** Ends those that were invoked but never ran, or are still running. */
+  async #endCallees(): Promise<void> {
+    for (const { callee } of this.#steps) if (callee instanceof Frame) await callee.end();
+  }
+
+  async #unwind(keep: number): Promise<void> {
+    while (this.#stack.length > keep) await this.#stack.pop()!.async.complete();
+    this.turn = this.newTurn();
+  }
+}

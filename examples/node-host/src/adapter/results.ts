@@ -1,0 +1,40 @@
+// Tools that label their own results.
+import type { Label } from "../label.js";
+import type { Level } from "../level.js";
+import type { Session } from "../session.js";
+import { current } from "./current.js";
+import { labelFrom } from "./stored.js";
+
+/**
+ * For a tool's `return` statement: gives back `result`, and says what it holds. If the tool has
+ * `labels_results` in the policy, the labels take the place of its `returns`. Otherwise they add to
+ * it. Take them from your own records, never from the result's text.
+ */
+export function labelled<T>(result: T, ...labels: (Label | Level)[]): T {
+  current.getStore()?.labels?.push(...labels.map(labelFrom));
+  return result;
+}
+
+/** A tool's code. `isCounted` tells whether the session's label covers what it has produced so far. */
+export type ToolWork<T> = (isCounted: () => boolean) => T | PromiseLike<T>;
+
+/**
+ * @internal Runs a tool, and throws Denied in place of what the session may not see. `returns` is a
+ * deferred call's label for an error, or for a result that has none.
+ */
+export async function labelling<T>(
+  session: Session,
+  returns: Label | null,
+  work: (labels: Label[]) => T | PromiseLike<T>,
+): Promise<T> {
+  const labels: Label[] = [];
+  try {
+    const result = await work(labels);
+    if (labels.length > 0) returns = null;
+    return result;
+  } finally {
+    if (returns) labels.push(returns);
+    for (const label of new Map(labels.map((each) => [JSON.stringify(each), each])).values())
+      await session.async.observe(label, { withhold: true });
+  }
+}

@@ -1,0 +1,83 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { Unguardable } from "highwater";
+import { GuardedApp, labelled } from "highwater/adapters";
+
+import { denial, makeGuard, POLICY } from "../helpers.js";
+
+const ADA = { user: "ada", conversation: "c1" };
+const MAIL = { schema: { properties: { to: {}, cc: {} } } };
+const setUp = async (options, app) => new GuardedApp(await makeGuard(options), "a", { channel: "chat", ...app });
+
+test("an approval lets one equal call through, in a later run", async () => {
+  const app = await setUp({ policy: { approvers: { "cfo@acme.example": "RESTRICTED" } } });
+  const send = app.tool("send_email", () => "sent", MAIL);
+  const mail = (to) => send({ to }).then((result) => result.split(":")[0]);
+  const { label, pending } = await app.run({ ...ADA, taint: "CONFIDENTIAL" }, () => mail("x@outside.example"));
+  const approvals = [{ by: "cfo@acme.example", ticket: pending[0].ticket }];
+  const { answer } = await app.run({ ...ADA, label, approvals }, () =>
+    Promise.all(["y", "x", "x"].map((name) => mail(`${name}@outside.example`))),
+  );
+  assert.deepEqual(answer, ["Denied by policy (write_down)", "sent", "Denied by policy (write_down)"]);
+});
+
+test("mistakes in the set-up are named", async () => {
+  const app = await setUp();
+  app.tool("crm_query", () => "one");
+  assert.throws(() => app.tool("crm_query", () => "other"), /two functions/);
+  assert.throws(() => app.tool("send_email", () => "sent"), /give the option schema/);
+  assert.throws(() => app.delegation("stranger", () => ""), /no certificate/);
+  await assert.rejects(
+    app.run({ ...ADA, scopes: [] }, () => ""),
+    /unknown options: scopes/,
+  );
+  await assert.rejects(setUp({}, { subagents: { b: { tool: ["payroll"] } } }), /lists tools and choices/);
+});
+
+test("paths are found through references, alternatives and lists", async () => {
+  const send_email = { ...POLICY.tools.send_email, recipient_args: ["mails.to"] };
+  const app = await setUp({ policy: { tools: { send_email } } });
+  const schema = (mail) => ({
+    properties: { mails: { anyOf: [{ type: "null" }, { type: "array", items: { $ref: "#/$defs/mail" } }] } },
+    $defs: { mail },
+  });
+  const work = () => "sent";
+  assert.throws(() => app.tool("send_email", work, { schema: schema({ properties: { rcpt: {} } }) }), /"mails.to"/);
+  const send = app.tool("send_email", work, {
+    schema: schema({ properties: { to: { default: "x@outside.example" } } }),
+  });
+  const { answer } = await app.run({ ...ADA, taint: "CONFIDENTIAL" }, () =>
+    send({ mails: [{ to: "cfo@acme.example" }, {}] }),
+  );
+  assert.match(answer, /write_down.*x@outside\.example/);
+});
+
+test("a function does not run outside a run, or after it", async () => {
+  const app = await setUp();
+  const read = app.tool("crm_query", assert.fail);
+  await assert.rejects(read(), Unguardable);
+  const { answer } = await app.run(ADA, () => [new Promise(setImmediate).then(read)]);
+  await assert.rejects(answer[0], Unguardable);
+});
+
+test("a stream that would act after its function returns ends the run", async () => {
+  const app = await setUp();
+  const ask = app.delegation("b", async function* () {});
+  await assert.rejects(
+    app.run(ADA, () => ask().catch(() => "swallowed")),
+    /returned a stream/,
+  );
+});
+
+test("a failed run leaves its label, and a failed tool counts as the policy says", async () => {
+  const crm_query = { ...POLICY.tools.crm_query, labels_results: true };
+  const app = await setUp({ policy: { tools: { crm_query } } }, { channel: "blog" });
+  const read = app.tool("crm_query", () => Promise.reject(new Error(labelled("Globex", "PUBLIC"))));
+  let handle;
+  await assert.rejects(
+    app.run(ADA, (run) => ((handle = run), read())),
+    denial("write_down"),
+  );
+  assert.equal(handle.label.taint, "CONFIDENTIAL");
+});

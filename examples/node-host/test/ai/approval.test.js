@@ -1,0 +1,110 @@
+// The guard's pauses beside the app's own.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { convertToModelMessages, readUIMessageStream, toUIMessageStream } from "ai";
+
+import { agent, APPROVERS, asks, call, collect, GO, heard, setUp } from "./kit.js";
+
+const mail = (to = "x@outside.example") => call("send_email", { to, cc: "y@outside.example" });
+const START = { ...GO, taint: "CONFIDENTIAL" };
+
+function resume(guarded, result, written = result.responseMessages, pending = guarded.pending(result)) {
+  return guarded.generate({
+    ...GO,
+    prompt: [{ role: "user", content: "Go" }, ...written],
+    label: guarded.label(result),
+    approvals: pending.map(({ ticket }) => ({ by: "cfo@acme.example", ticket })),
+  });
+}
+
+for (const [how, settings, more] of [
+  ["a function", { toolApproval: () => "user-approval" }],
+  ["a map", { toolApproval: { web_search: "user-approval" } }],
+  ["a map of functions", { toolApproval: { web_search: () => "user-approval" } }],
+  ["needsApproval", {}, { needsApproval: async () => true }],
+]) {
+  test(`the app's own approval still pauses: ${how}`, async () => {
+    const world = await setUp();
+    const guarded = world.guarded(
+      agent("a", [call("web_search"), "Done"], { web_search: world.make("web_search", undefined, more) }, settings),
+    );
+    const result = await guarded.generate(GO);
+    assert.deepEqual([world.ran, guarded.pending(result)], [[], []]);
+    const content = [{ type: "tool-approval-response", approvalId: result.content.at(-1).approvalId, approved: true }];
+    await resume(guarded, result, [...result.responseMessages, { role: "tool", content }]);
+    assert.deepEqual(world.ran, ["web_search"]);
+  });
+}
+
+test("the app's automatic approval overrides no denial", async () => {
+  const world = await setUp();
+  const a = agent("a", [mail(), "Done"], world.tools, { toolApproval: () => "approved" });
+  await world.guarded(a).generate(START);
+  assert.deepEqual([world.ran, heard(a)], [[], ["write_down"]]);
+});
+
+for (const [how, change, ran] of [
+  ["reordered keys keep the approval", ({ to, cc }) => ({ cc, to }), ["send_email"]],
+  ["an edited argument voids the approval", (input) => ({ ...input, to: "z@outside.example" }), []],
+]) {
+  test(`in stored messages, ${how}`, async () => {
+    const world = await setUp(APPROVERS);
+    const guarded = world.guarded(agent("a", [mail(), "Done"], world.tools));
+    const result = await guarded.generate(START);
+    const written = structuredClone(result.responseMessages);
+    written[0].content[0].input = change(written[0].content[0].input);
+    await resume(guarded, result, written);
+    assert.deepEqual(world.ran, ran);
+  });
+}
+
+test("a waiting call with no answer is rejected", async () => {
+  const world = await setUp(APPROVERS);
+  const a = agent("a", [[mail(), mail("z@outside.example")], "Done"], world.tools);
+  const guarded = world.guarded(a);
+  const result = await guarded.generate(START);
+  await resume(guarded, result, undefined, guarded.pending(result).slice(0, 1));
+  assert.deepEqual(heard(a), ["ok", "rejected"]);
+});
+
+test("an agent and its subagent's subagent wait together, and a resumed one cannot pause again", async () => {
+  const world = await setUp(APPROVERS);
+  const c = agent("c", [mail(), mail(), "Sent"], world.tools);
+  const b = agent("b", [call("ask_c"), "Passed on"], { ask_c: asks(c) });
+  const a = agent("a", [[call("ask_b"), mail()], "Done"], { ...world.tools, ask_b: asks(b) });
+  const guarded = world.guarded(a, { delegates: { ask_b: b, ask_c: c } });
+  const result = await guarded.generate(START);
+  assert.deepEqual(
+    guarded
+      .pending(result)
+      .map((each) => each.agent)
+      .sort(),
+    ["a", "c"],
+  );
+  await resume(guarded, result);
+  assert.deepEqual([heard(a), heard(b), heard(c)], [["Passed on", "ok"], ["Sent"], ["ok", "write_down"]]);
+});
+
+test("where approvals are signed, an agent's call waits and its subagent's is denied", async () => {
+  const world = await setUp(APPROVERS);
+  const b = agent("b", [mail(), "Not sent"], world.tools);
+  const settings = { experimental_toolApprovalSecret: "0123456789abcdef0123456789abcdef" };
+  const a = agent("a", [call("ask"), mail(), "Done"], { ...world.tools, ask: asks(b) }, settings);
+  const guarded = world.guarded(a, { delegates: { ask: b } });
+  await resume(guarded, await guarded.generate(START));
+  assert.deepEqual([heard(a), heard(b)], [["Not sent", "ok"], ["write_down"]]);
+});
+
+test("a subagent's pause survives the trip through a chat client", async () => {
+  const world = await setUp(APPROVERS);
+  const b = agent("b", [mail(), "Sent"], world.tools);
+  const a = agent("a", [call("ask"), "Done"], { ask: asks(b) });
+  const guarded = world.guarded(a, { delegates: { ask: b } });
+  const result = await guarded.stream(START);
+  const message = (await collect(readUIMessageStream({ stream: toUIMessageStream({ stream: result.stream }) }))).at(-1);
+  const part = message.parts.find(({ state }) => state === "approval-requested");
+  Object.assign(part, { state: "approval-responded", approval: { ...part.approval, approved: true } });
+  await resume(guarded, result, await convertToModelMessages([message]));
+  assert.deepEqual([world.ran, heard(a)], [["send_email"], ["Sent"]]);
+});
