@@ -33,7 +33,7 @@ func DelegateWith[T any](ctx context.Context, caller *Session, i Invocation, wor
 	}
 	var choice *string
 	defer func() {
-		if denial := callee.ask(&wire.Request{Op: "complete", Choice: choice}); denial != nil {
+		if denial := callee.complete(choice); denial != nil {
 			var zero T
 			result, err = zero, denial
 			if recover() != nil {
@@ -109,8 +109,14 @@ func (s *Session) callee(agent string, response *wire.Response) (*Session, error
 func (s *Session) Complete() error { return s.ask(&wire.Request{Op: "complete"}) }
 
 // Choose is [Session.Complete] for an isolated callee. If allowed, the caller may see choice and nothing else.
-func (s *Session) Choose(choice string) error {
-	return s.ask(&wire.Request{Op: "complete", Choice: &choice})
+func (s *Session) Choose(choice string) error { return s.complete(&choice) }
+
+// complete leaves out an answer too long to be a choice, which could keep the request from the module.
+func (s *Session) complete(choice *string) error {
+	if choice != nil && len(*choice) > maxTask {
+		choice = nil
+	}
+	return s.ask(&wire.Request{Op: "complete", Choice: choice})
 }
 
 const maxTask = 64 << 10

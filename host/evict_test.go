@@ -81,3 +81,17 @@ func TestAnIdleConversationIsEndedListedAndForgotten(t *testing.T) {
 	allowed(t, g.Forget(t.Context(), "with a"))
 	hasTaint(t, openAs(t, g, "a"), policy.Public)
 }
+
+func TestAnOldRootDoesNotUnderstateALabelThatHasSinceRisen(t *testing.T) {
+	logged, _ := loggedGuard(t)
+	for _, g := range []*Guard{testGuard(t), logged, testGuard(t, WithStore(new(memoryRows)))} {
+		old := openAs(t, g, "a")
+		g.evictIdle()
+		allowed(t, openAs(t, g, "a").Tool("crm"))
+		for range 2 { // while the conversation is live again, and then evicted again
+			_, err := old.Close()
+			denied(t, err, policy.UnknownSession)
+			g.evictIdle()
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -95,8 +96,8 @@ func (g *Guard) load(dir, absolute string) (l loaded) {
 
 // isPassing reports whether the same files are worth another try, because the fault was not theirs.
 func isPassing(err error) bool {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return errno.Temporary() || errors.Is(err, policy.AuditFailed) || errors.Is(err, policy.GuardFailed)
+	_, ofSystem := errors.AsType[syscall.Errno](err)
+	return ofSystem && !errors.Is(err, fs.ErrNotExist) || errors.Is(err, policy.AuditFailed) || errors.Is(err, policy.GuardFailed)
 }
 
 func (l loaded) report(g *Guard) error {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,11 +21,16 @@ type row struct {
 	// saved is a label that the store is known to cover, and unsaved a later one.
 	saved   policy.Label
 	unsaved *policy.Label
+	// unsure says that the tree may have risen by a request whose caller was told of a failure.
+	unsure bool
 	// outlived says that the conversation was reset or forgotten, so the tree has ended.
 	outlived bool
 }
 
-var errOutlived error = hostDenial(policy.ConversationReset, "the conversation was reset or forgotten elsewhere; open it again")
+var (
+	errOutlived  error = hostDenial(policy.ConversationReset, "the conversation was reset or forgotten elsewhere; open it again")
+	errOvertaken error = hostDenial(policy.ConversationReset, "another worker changed the conversation during the reset; erase its history and reset it again")
+)
 
 // same only tells whether a label has changed. The module says how.
 func same(a, b policy.Label) bool {
@@ -53,6 +59,9 @@ func (g *Guard) inStep(ctx context.Context, t *tree, r *wire.Request, response *
 	if err == nil || owed {
 		exchange()
 		t.row.note(response)
+		if response.Code == policy.GuardFailed || response.Code == policy.AuditFailed {
+			g.locked(func() { t.row.unsure = t.row.unsure || g.isOwed(r) })
+		}
 	}
 	if err == nil {
 		err = g.save(ctx, t)
@@ -117,7 +126,15 @@ func (g *Guard) catchUp(ctx context.Context, t *tree) error {
 // save writes a rise that the store lacks, unless the conversation was reset meanwhile.
 func (g *Guard) save(ctx context.Context, t *tree) error {
 	r := t.row
-	if r.unsaved == nil {
+	if r.unsure && t.live {
+		status, err := g.query(&wire.Request{Op: "status", Session: t.root})
+		if err != nil {
+			g.behind.Store(true)
+			return err
+		}
+		r.note(status)
+	}
+	if r.unsure = false; r.unsaved == nil {
 		return nil
 	}
 	stored, err := r.store.Join(ctx, r.seen, *r.unsaved, func(a, b policy.Label) (policy.Label, error) {
@@ -140,13 +157,11 @@ func (g *Guard) save(ctx context.Context, t *tree) error {
 }
 
 // resetRow stores the reset that began fresh. If that fails, the row stands and the clean tree goes.
-func (g *Guard) resetRow(ctx context.Context, fresh *tree) error {
-	stored, err := fresh.row.store.Reset(ctx, fresh.id, fresh.user)
+func (g *Guard) resetRow(ctx context.Context, fresh *tree, seen Stored) error {
+	stored, err := fresh.row.store.Reset(ctx, seen)
 	if stored == nil || err != nil {
-		if ended := g.outlive(fresh); err == nil {
-			err = ended
-		}
-		return err
+		_ = g.outlive(fresh) // which the next open finishes, if this cannot
+		return cmp.Or(err, errOvertaken)
 	}
 	fresh.row.seen, fresh.row.version = *stored, stored.Version
 	return nil

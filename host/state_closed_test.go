@@ -138,3 +138,10 @@ func TestATableDamagedInUseDeniesTheOpen(t *testing.T) {
 	_, err = g.Reset(c)
 	denied(t, err, policy.GuardFailed)
 }
+
+func TestADirectoryWhoseLabelsAreInAStoreNeedsThatStore(t *testing.T) {
+	g, dir := loggedGuard(t, WithStore(new(memoryRows)))
+	allowed(t, g.Close())
+	refused(t, "its labels are in a store", WithStateDir(dir))
+	reopened(t, dir, WithStore(new(memoryRows)))
+}

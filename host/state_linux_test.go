@@ -63,6 +63,18 @@ func TestAFreedDiskNeedsNoRestart(t *testing.T) {
 	}
 }
 
+func TestWhatArrivedOnAFullDiskIsStoredWithNoFurtherRequest(t *testing.T) {
+	store := WithStore(new(memoryRows))
+	g, _ := loggedGuard(t, store)
+	root, other := openAs(t, g, "a"), testGuard(t, store)
+	free := limitFiles(t, 1)
+	err := root.Observe(policy.Confidential)
+	free()
+	denied(t, err, policy.AuditFailed)
+	allowed(t, g.saveAll())
+	hasTaint(t, openAs(t, other, "a"), policy.Confidential)
+}
+
 func TestAFailedWriteDeniesAndLosesNothing(t *testing.T) {
 	for name, breakIt := range map[string]func(t *testing.T, segment string) (mend func()){
 		"disk full": func(t *testing.T, segment string) func() {

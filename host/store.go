@@ -42,13 +42,14 @@ type Store interface {
 	// ID and user. It writes nothing and returns nil if the row is of another
 	// generation, or was to be made and is there.
 	Join(ctx context.Context, seen Stored, label policy.Label, join func(a, b policy.Label) (policy.Label, error)) (*Stored, error)
-	// Reset makes the row PUBLIC under a new generation. It returns nil unless the row is there and is this user's.
-	Reset(ctx context.Context, id, user string) (*Stored, error)
+	// Reset makes the row PUBLIC under a new generation. It writes nothing and returns
+	// nil unless the row has the generation and version that were seen.
+	Reset(ctx context.Context, seen Stored) (*Stored, error)
 	// Claim is true only for the first to claim id. The claim may be dropped after until, unless that is zero.
 	Claim(ctx context.Context, id string, until time.Time) (bool, error)
 	// List returns every row.
 	List(ctx context.Context) ([]Stored, error)
-	// Forget deletes a row, if it is there.
+	// Forget deletes a row, if it is there. Once it has failed, it must not delete a later write.
 	Forget(ctx context.Context, id string) error
 }
 

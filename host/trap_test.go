@@ -46,3 +46,12 @@ func TestATrapDeniesThenRecoversWithTaintIntact(t *testing.T) {
 		t.Fatal("the taint is", d.Taint)
 	}
 }
+
+func TestWhatArrivedDuringATrapIsStored(t *testing.T) {
+	store := WithStore(new(memoryRows))
+	g := testGuard(t, store)
+	root := openAs(t, g, "a")
+	wreck(g)
+	denied(t, root.Observe(policy.Confidential), policy.GuardFailed)
+	hasTaint(t, openAs(t, testGuard(t, store), "a"), policy.Confidential)
+}

@@ -155,7 +155,7 @@ func (g *Guard) resetTree(ctx context.Context, t *tree, r *wire.Request, respons
 	})
 	if fresh != nil && fresh.row != nil {
 		fresh.row.scope = t.row.scope
-		if err := g.resetRow(lasting(ctx), fresh); err != nil {
+		if err := g.resetRow(lasting(ctx), fresh, t.row.seen); err != nil {
 			g.refuse(r, response, err)
 		}
 	}
@@ -165,9 +165,14 @@ func (g *Guard) resetTree(ctx context.Context, t *tree, r *wire.Request, respons
 // endTree closes t for its holder. It needs the store only for a rise that the store lacks.
 func (g *Guard) endTree(ctx context.Context, t *tree, r *wire.Request, response *wire.Response) {
 	defer g.takeTurn(t.key()).Unlock()
+	evicted, err := g.evictedAnswer(lasting(ctx), t)
+	if err != nil {
+		g.refuse(r, response, err)
+		return
+	}
 	g.durably(response, func() {
-		if t.evicted != nil && r.Session == t.root {
-			*response = *t.evicted
+		if evicted != nil && r.Session == t.root {
+			*response = *evicted
 		} else if g.ask(t, r, response); response.Allow {
 			t.row.note(response)
 			g.release(t)
@@ -178,6 +183,23 @@ func (g *Guard) endTree(ctx context.Context, t *tree, r *wire.Request, response 
 			g.refuse(r, response, err)
 		}
 	}
+}
+
+// evictedAnswer returns the module's answer to the eviction of t, or nil. It is
+// nil too if the conversation has been used since, as it could understate the label.
+func (g *Guard) evictedAnswer(ctx context.Context, t *tree) (*wire.Response, error) {
+	if t.evicted == nil || t.id == "" {
+		return t.evicted, nil
+	}
+	var held *tree
+	if g.locked(func() { held = g.trees[t.id] }); held == t { // the store still lacks its last rise
+		return t.evicted, nil
+	}
+	kept, err := g.archives[len(g.archives)-1].Load(ctx, t.id)
+	if held != nil || kept == nil || !same(kept.Label, t.evicted.ConversationLabelOrTop()) {
+		return nil, err
+	}
+	return t.evicted, nil
 }
 
 // The rest of this file needs the guard's lock.

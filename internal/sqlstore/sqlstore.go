@@ -94,14 +94,16 @@ func (s *Store) Join(ctx context.Context, seen host.Stored, label policy.Label, 
 }
 
 // Reset is [host.Store.Reset].
-func (s *Store) Reset(ctx context.Context, id, user string) (*host.Stored, error) {
+func (s *Store) Reset(ctx context.Context, seen host.Stored) (*host.Stored, error) {
 	return s.row(ctx, "UPDATE highwater_conversations SET label = $1, updated_at = $2, generation = $3, version = version + 1 "+
-		"WHERE id = $4 AND owner = $5 RETURNING "+columns, text(policy.Label{Level: policy.Public}), now(), newGeneration(), []byte(id), []byte(user))
+		"WHERE id = $4 AND generation = $5 AND version = $6 RETURNING "+columns,
+		text(policy.Label{Level: policy.Public}), now(), newGeneration(), []byte(seen.ID), seen.Generation, seen.Version)
 }
 
 // Claim is [host.Store.Claim].
 func (s *Store) Claim(ctx context.Context, id string, until time.Time) (first bool, err error) {
-	if at, last := now(), s.sweptAt.Load(); max(at-last, last-at) >= sweepEvery.Milliseconds() && s.sweptAt.CompareAndSwap(last, at) {
+	// Only an envelope that was just accepted shows that this clock is about right.
+	if at, last := now(), s.sweptAt.Load(); !until.IsZero() && max(at-last, last-at) >= sweepEvery.Milliseconds() && s.sweptAt.CompareAndSwap(last, at) {
 		if err := s.run(ctx, "DELETE FROM highwater_claims WHERE until < $1", at-sweepEvery.Milliseconds()); err != nil {
 			return false, err
 		}
@@ -124,9 +126,24 @@ func (s *Store) List(ctx context.Context) ([]host.Stored, error) {
 	return s.rows(ctx, "SELECT "+columns+" FROM highwater_conversations ORDER BY id")
 }
 
-// Forget is [host.Store.Forget].
+// Forget is [host.Store.Forget]. It names the version, since a statement that timed out may yet run.
 func (s *Store) Forget(ctx context.Context, id string) error {
-	return s.run(ctx, "DELETE FROM highwater_conversations WHERE id = $1", []byte(id))
+	for {
+		var generation, version int64
+		err := s.query(ctx, func(rows Rows) error {
+			if version = 0; rows.Next() {
+				return rows.Scan(&generation, &version)
+			}
+			return nil
+		}, "SELECT generation, version FROM highwater_conversations WHERE id = $1", []byte(id))
+		if version == 0 || err != nil {
+			return err
+		}
+		err = s.run(ctx, "DELETE FROM highwater_conversations WHERE id = $1 AND generation = $2 AND version = $3", []byte(id), generation, version)
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func (s *Store) run(ctx context.Context, statement string, values ...any) error {

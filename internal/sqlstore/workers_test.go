@@ -22,6 +22,7 @@ import (
 	"highwater.example/highwater/internal/auditlog"
 	"highwater.example/highwater/internal/fixture"
 	"highwater.example/highwater/internal/fixture/postgres"
+	"highwater.example/highwater/internal/sqlstore"
 	"highwater.example/highwater/policy"
 )
 
@@ -284,6 +285,55 @@ func TestAStateDirectoryHandsItsLabelsToAStoreAndThenKeepsNone(t *testing.T) {
 	g = worker(t, state, store)
 	check(t, open(t, g, live).Output("blog"))
 	check(t, open(t, g, closed).Output("blog"))
+}
+
+func TestAnErasureThatLandsAfterItsDenialLosesNoRise(t *testing.T) {
+	dir := t.TempDir()
+	other := worker(t, host.WithStore(embedded(t, dir)))
+	db, err := sql.Open("sqlite", filepath.Join(dir, "labels.db"))
+	check(t, err)
+	defer func() { check(t, db.Close()) }()
+	var late func() error
+	delaying, err := sqlstore.New(t.Context(), func(ctx context.Context, read func(sqlstore.Rows) error, statement string, values ...any) error {
+		run := func() error {
+			rows, err := db.QueryContext(ctx, statement, values...)
+			if err != nil {
+				return err
+			}
+			return errors.Join(read(rows), rows.Err(), rows.Close())
+		}
+		if strings.HasPrefix(statement, "SELECT") {
+			return run()
+		}
+		late = run
+		return context.DeadlineExceeded
+	})
+	check(t, err)
+	g := worker(t, host.WithStore(delaying))
+	for _, erase := range []func(host.Conversation) error{
+		func(c host.Conversation) error { _, err := g.Reset(c); return err },
+		func(c host.Conversation) error { return g.Forget(t.Context(), c.ID) },
+	} {
+		c := conversation(t)
+		s := open(t, other, c)
+		denied(t, erase(c), policy.StoreFailed)
+		check(t, s.Tool("crm"))
+		check(t, late())
+		denied(t, open(t, other, c).Output("blog"), policy.WriteDown)
+	}
+}
+
+func TestAnApprovalInAWorkerWhoseClockIsFastFreesNoEnvelope(t *testing.T) {
+	onEach(t, func(t *testing.T, store func() host.Store) {
+		slow, until := store(), time.Now().Add(-24*time.Hour)
+		_, err := slow.Claim(t.Context(), "envelope:"+t.Name(), until)
+		check(t, err)
+		_, err = store().Claim(t.Context(), "approval:"+t.Name(), time.Time{})
+		check(t, err)
+		if first, err := slow.Claim(t.Context(), "envelope:"+t.Name(), until); first || err != nil {
+			t.Fatal("the second claim gives", first, err)
+		}
+	})
 }
 
 func TestWhatALaterReleaseWroteIsRefused(t *testing.T) {

@@ -79,6 +79,9 @@ func (d *Dir) start(now int64) error {
 		}
 		return d.begin(now, nil, 0)
 	}
+	if d.segment.Shared && !d.Log.Shared {
+		return errors.New("its labels are in a store, so without one every conversation would start clean; give that store again")
+	}
 	d.Keeper.Midway = false // a load that a crash cut off never applied
 	if d.segment.V == 1 || d.Log.Shared {
 		if err := d.closeAll(now); err != nil {
