@@ -4,8 +4,8 @@
 #   ./test.sh [go] [python] [node] [cross]     all four by default
 #
 # It needs Go, Python 3.11+ and Node 20+, and installs only into this folder and
-# their caches. The tests on Chromium and PostgreSQL are skipped where those are
-# missing, unless CI is set.
+# their caches. The tests on Chromium, pdftotext, PostgreSQL and Node 22 are
+# skipped where those are missing; .ci/run installs them.
 set -eu
 cd "$(dirname "$0")"
 python=$PWD/examples/python-host/.venv/bin
@@ -42,7 +42,7 @@ test_go() {
 	run build/golangci-lint run ./...
 	(cd tests/bench && run ../../build/golangci-lint run ./...)
 	# shellcheck disable=SC2046 # package paths have no spaces
-	run go test -timeout 30m $(go list ./... | grep -v /tests/runtimes)
+	run go test -timeout 30m $(go list ./... | grep -Ev '/tests/(runtimes|hosts)$')
 	run go test -race -timeout 30m -run 'Concurrent|ManyCallers|Interleave' ./host/...
 }
 
@@ -51,7 +51,7 @@ test_python() (
 	run "$python/ruff" check examples tests
 	cd examples/python-host
 	run "$python/mypy"
-	run "$python/python" -m pytest -q
+	run "$python/python" -m pytest -q --ignore tests/core/test_workers.py
 )
 
 test_node() (
@@ -59,14 +59,21 @@ test_node() (
 	cd examples/node-host
 	run npm run --silent lint
 	run npm test
+	cd ../..
+	git ls-files -z '*.js' '*.mjs' ':!examples/node-host' |
+		run xargs -0 examples/node-host/node_modules/.bin/eslint --config examples/node-host/eslint.config.js
 )
 
 # What needs more than one language.
 test_cross() {
 	install_python
 	install_node
-	run go test -timeout 30m ./tests/runtimes
+	run go test -timeout 30m ./tests/runtimes ./tests/hosts
+	(cd examples/python-host && run "$python/python" -m pytest -q tests/core/test_workers.py)
+	run tests/gateway/run.sh
 	run examples/a2a/run.sh
+	run examples/gateway/run.sh
+	run tests/agentdojo/run.sh
 }
 
 [ $# -gt 0 ] || set -- go python node cross
