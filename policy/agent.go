@@ -14,7 +14,7 @@ const neverRevoked = math.MinInt64
 type agent struct {
 	id, shown      string // the second as a reason words it
 	revokedThrough int64
-	epoch          uint64 // counts the revocations that killed a held certificate
+	epoch          uint64 // counts the revocations that killed its sessions
 	goodIn         uint64 // the last era in which its certificate was found good
 	fromFile       bool   // a load named it, so it follows the project's files
 	unlisted       bool   // see standIn
@@ -153,10 +153,11 @@ func (g *Guard) revoke(_ *session, r *Request) *Outcome {
 
 func (g *Guard) applyRevocation(r Revocation) {
 	a := g.listAgent(r.Agent)
-	a.revokedThrough = max(a.revokedThrough, r.Through)
-	if a.cert != nil && a.created <= r.Through {
+	// A certificate whose file is gone may still have sessions, and its date is no longer known.
+	if a.cert != nil && a.created <= r.Through || a.cert == nil && a.revokedThrough < r.Through {
 		a.epoch++
 	}
+	a.revokedThrough = max(a.revokedThrough, r.Through)
 	g.changeTrust()
 }
 

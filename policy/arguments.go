@@ -20,8 +20,6 @@ type argumentPath struct {
 	holdsRecipients, holdsURLs, tested bool
 	// testedWhole says that a test or a compartment needs more of a URL than its host.
 	testedWhole bool
-	// standsFor is set on a key with dots, which some tools take for the path that it spells.
-	standsFor *argumentPath
 	// leads is set if it has next steps.
 	leads bool
 }
@@ -92,22 +90,28 @@ func (a *arguments) readObject(at *argumentPath, exact bool) {
 		} else {
 			a.matched = append(a.matched, next)
 		}
-		if next.standsFor != nil {
-			a.readValue(next.standsFor, false)
-		} else {
-			a.readValue(next, exact && table.Same(next.key, key))
-		}
+		a.readValue(next, exact && table.Same(next.key, key))
 	}
 	a.matched = a.matched[:outer]
 }
 
-// step returns the path that a key leads to, in any letter case, or nil.
+// step returns the path that a key leads to, in any letter case, or nil. A key
+// with dots takes several steps, because some tools take it for the path that it spells.
 func (a *arguments) step(from *argumentPath, key []byte) *argumentPath {
-	if !from.leads || len(key) > utf8.UTFMax*maxHost {
+	if !from.leads || len(key) > utf8.UTFMax*maxPath {
 		return nil
 	}
 	a.folded = appendFolded(a.folded[:0], key)
-	return from.beneath.Find(a.folded)
+	start := 0
+	for end, c := range a.folded {
+		if c != '.' {
+			continue
+		}
+		if from, start = from.beneath.Find(a.folded[start:end]), end+1; from == nil {
+			return nil
+		}
+	}
+	return from.beneath.Find(a.folded[start:])
 }
 
 // appendFolded makes one spelling of all that some tool takes for the same key: ſ, K, ı and İ too.

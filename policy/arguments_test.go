@@ -65,6 +65,16 @@ func TestRecipientsInArguments(t *testing.T) {
 	w.say(`tool@1 tool: send, recipients: [www.acme.example]`, "ok")
 }
 
+func TestAKeyWithDotsSpellsAnyPartOfAPath(t *testing.T) {
+	w := newDesk(t, `tools: {send: {accepts: INTERNAL, returns: PUBLIC, recipient_args: [a.b.to]}}`)
+	w.say("observe@1 level: INTERNAL", "ok")
+	for _, shape := range []string{`{"a.b.to":%q}`, `{"a.b":{"to":%q}}`, `{"a":{"B.to":%q}}`} {
+		w.call("send", fmt.Sprintf(shape, "a@acme.example"), "ok")
+		w.call("send", fmt.Sprintf(shape, "x@evil.example"), "write_down")
+	}
+	w.call("send", `{"a.b.to.x":"x@evil.example","a.":"x@evil.example","b.to":"x@evil.example"}`, "ok")
+}
+
 func TestTheRecipientsOperation(t *testing.T) {
 	w := newDesk(t)
 	w.say(`recipients tool: email, arguments: '{"to":["a",{}],"To":"b, c","body":"d"}'`, `ok recipients: [a, "{}", "b, c"]`)
@@ -86,10 +96,11 @@ func TestURLsAreRecipients(t *testing.T) {
 		"https://evil.example", "https://x.pub.acme.example", "https://cdn.acme.example", "https://notacme.example", "https://docs.acme.example@evil.example",
 		"https://x@docs.acme.example", `https://docs.acme.example\@evil.example`, "ftp://docs.acme.example", "//docs.acme.example", " https://docs.acme.example",
 		"https://docs.acme.example:", "https://docs.acme.example:x", "https://docs..acme.example", "https://dócs.acme.example", "https://docs.acme.example/\t",
-		`https://docs.acme.example/\`, "https://docs.acme.example..", "*.acme.example", strings.Repeat("x", 1024) + ".acme.example",
+		`https://docs.acme.example/\`, "https://docs.acme.example..", "*.acme.example", strings.Repeat("x", 241) + ".acme.example",
 	} {
 		w.call("fetch", fmt.Sprintf(`{"url":%q}`, url), "write_down")
 	}
+	w.call("fetch", `{"url":"xx`+strings.Repeat(".x", 119)+`.acme.example"}`, "ok")
 	w.say("tool@1 tool: fetch", "write_down")
 	w.call("fetch", "{}", "ok")
 	w.call("both", `{"to":"docs.acme.example"}`, "write_down") // as an address it is no host
@@ -109,4 +120,9 @@ func TestMentions(t *testing.T) {
 	text := "Mail Ann@Home.example, (ann@home.example) mailto:b@x.example. See https://Docs.example/a?to=c@evil.example or 'www.x.example'! " +
 		"Not müller@x.example, a\u2060b@x.example, a\ufeffb@x.example, d@localhost, 3.14 or x@y@z.example 日本e@x.example"
 	w.tell(fields{"op": "mentions", "text": text}, "ok addresses: [ann@home.example, b@x.example, e@x.example], hosts: [docs.example, www.x.example]")
+}
+
+func TestMentionsFindsNoPartOfAName(t *testing.T) {
+	text := "o’brien@x.example anne\u2011marie@x.example a@my.co\u2010op.example oﬃce@x.example \u212aim@x.example ‘b@x.example’ c@x.example—or"
+	newDesk(t).tell(fields{"op": "mentions", "text": text}, "ok addresses: [b@x.example, c@x.example], hosts: []")
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"highwater.example/highwater/internal/table"
 )
@@ -93,14 +94,14 @@ func decimal(text []byte) (whole, fraction []byte, ok bool) {
 	return bytes.TrimLeft(whole, "0"), bytes.TrimRight(fraction, "0"), isDigits(whole) && (!pointed || isDigits(fraction))
 }
 
-// isUnder takes clean paths. The exceptions ignore case, as some file systems do.
+// isUnder takes roots from cleanPath, and exceptions from loosePath.
 func isUnder(roots, except []string) func([]byte) bool {
 	beneath := func(path string, roots []string) bool {
 		return slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(path, root) })
 	}
 	return func(text []byte) bool {
 		path := cleanPath(text)
-		return path != "" && beneath(path, roots) && !beneath(lowerText(path), except)
+		return path != "" && beneath(path, roots) && !beneath(loosePath(path), except)
 	}
 }
 
@@ -114,12 +115,23 @@ func cleanPath(text []byte) string {
 	path := []byte("/")
 	for len(text) > 0 {
 		var segment []byte
-		switch segment, text, _ = bytes.Cut(text, []byte("/")); string(segment) {
-		case "..":
+		switch segment, text, _ = bytes.Cut(text, []byte("/")); {
+		case string(bytes.TrimSpace(segment)) == "..": // a tool may trim its argument
 			return ""
-		case "", ".":
-		default:
+		case len(segment) > 0 && string(segment) != ".":
 			path = append(append(path, segment...), '/')
+		}
+	}
+	return string(path)
+}
+
+// loosePath makes one spelling of the clean paths that some file system or tool
+// takes for one: in any letter case, and with dots or spaces after a segment.
+func loosePath(clean string) string {
+	path := []byte("/")
+	for segment := range strings.SplitSeq(clean, "/") {
+		if segment = strings.TrimRightFunc(segment, func(r rune) bool { return r == '.' || unicode.IsSpace(r) }); segment != "" {
+			path = append(appendFolded(path, []byte(segment)), '/')
 		}
 	}
 	return string(path)

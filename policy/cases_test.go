@@ -29,6 +29,8 @@ func TestTests(t *testing.T) {
 		{`x: {under: [/srv/docs/], except: [/srv/docs/HR]}`, `{"x":"/srv/docs"} {"x":"//srv/./docs/a"} {"x":"/srv/docs/hrx"} {"x":"/srv/docs/é"}`,
 			`{"x":"/srv/docsx"} {"x":"srv/docs"} {"x":"/srv/docs/hr"} {"x":"/srv/docs/./Hr/a"} {"x":"/srv/docs/a/../b"} {"x":"/SRV/docs"} ` +
 				`{"x":"/srv/docs/%2e"} {"x":"/srv/docs/a\\b"} {"x":"/srv/docs/\u0000"} {"x":"/srv/docs/\u007f"} {"x":"/srv/docs/\u0085"}`},
+		{`x: {under: [/a], except: [/a/keys, /a/été]}`, `{"x":"/a/b\u0020c"}`,
+			`{"x":"/a/\u212aey\u017f/1"} {"x":"/a/ÉTÉ"} {"x":"/a/..\u0020"} {"x":"/a/keys\u00a0"} {"x":"/a/keys./1"} {"x":"/a/keys\u0020/1"}`},
 		{`x: {under: [/]}`, `{"x":"/"} {"x":"/a"}`, `{"x":"a"}`},
 		{`x: {host: ["*"], except: ["*.acme.example", Acme.example.]}`, `{"x":"https://evil.example"}`,
 			`{"x":"ACME.example"} {"x":"a.acme.example."} {"x":"localhost"} {"x":"10.0.0.1"} {"x":"a.0x7f"} {"x":".example"}`},
@@ -85,7 +87,8 @@ func TestBadRulesNameTheirField(t *testing.T) {
 		{"compartments", `compartments: ["a:{x{y}"]`},
 		{"compartments", `compartments: ["a:x}"]`},
 		{"compartments", `compartments: ["*:{x}"]`},
-		{"compartments", `compartments: ["` + strings.Repeat("{x}", 9) + `"]`},
+		{"compartments", `compartments: ["a:{x}{y}"]`},
+		{"compartments", `compartments: ["` + strings.Repeat(":{x}", 9) + `"]`},
 		{"compartments", "compartments: [" + strings.Repeat("a,", 257) + "]"},
 		{"approvers.a@x.example", "approvers: {A@x.example: PUBLIC, a@x.example: PUBLIC}"},
 	} {

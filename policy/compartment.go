@@ -52,26 +52,43 @@ func (g *Guard) uncleared(t *tree, compartments []string, e *exit) (bool, *recip
 		return true, nil
 	}
 	for _, compartment := range compartments {
-		own := covering(e.returns.Compartments, compartment) != ""
-		if own && len(e.recipients) == 0 {
-			continue
-		}
-		entries := g.rules.clearances.of(compartment)
-		if !own && !slices.ContainsFunc(entries, func(c *clearance) bool { return c.lists(e.to) }) {
+		if covering(e.returns.Compartments, compartment) == "" &&
+			!slices.ContainsFunc(g.rules.clearances.of(compartment), func(c *clearance) bool { return c.lists(e.to) }) {
 			return true, nil
 		}
-		for i := range e.recipients {
-			r := &e.recipients[i]
-			if r.kind == unknownRecipient {
-				return true, r
-			}
-			name := g.lowerCase(r.name)
-			if !clearsRecipient(entries, name, r.mayBeHost()) && covering(g.vouchFor(t, name).compartments, compartment) == "" {
-				return true, r
-			}
+	}
+	// Neighbours mostly fall under the same entries, so the recipients are judged once for each run of them.
+	for len(compartments) > 0 && len(e.recipients) > 0 {
+		entries, run := g.rules.clearances.of(compartments[0]), 1
+		for run < len(compartments) && slices.Equal(entries, g.rules.clearances.of(compartments[run])) {
+			run++
 		}
+		if r := g.unclearedRecipient(t, entries, compartments[:run], e.recipients); r != nil {
+			return true, r
+		}
+		compartments = compartments[run:]
 	}
 	return false, nil
+}
+
+// unclearedRecipient returns the first that neither the compartments' entries nor a vouch clears for them, or nil.
+func (g *Guard) unclearedRecipient(t *tree, entries []*clearance, compartments []string, recipients []recipient) *recipient {
+	byVouch := map[string]bool{}
+	for i := range recipients {
+		r := &recipients[i]
+		if r.kind == unknownRecipient {
+			return r
+		}
+		name := g.lowerCase(r.name)
+		if byVouch[string(name)] || clearsRecipient(entries, name, r.mayBeHost()) {
+			continue
+		}
+		if !coversAll(g.vouchFor(t, name).compartments, compartments) {
+			return r
+		}
+		byVouch[string(name)] = true
+	}
+	return nil
 }
 
 // template is one of a tool's compartments: texts, with the value of an argument between each two.
@@ -88,7 +105,12 @@ func (g *Guard) fill(t *template) (string, *Outcome) {
 		if values != 1 || !v.certain || !isIdentifier(v.text) {
 			return "", g.badIdentifier(path.name)
 		}
-		compartment += string(v.text) + t.texts[i+1]
+		// Else "{org}-{id}" would put the records of org "a-b" within the scope "a-*".
+		part, separator := string(v.text)+t.texts[i+1], t.texts[i+1]
+		if i+1 < len(t.paths) && strings.Index(part, separator) < len(v.text) {
+			return "", g.ambiguousIdentifier(path.name, separator)
+		}
+		compartment += part
 	}
 	return compartment, nil
 }

@@ -32,13 +32,13 @@ func TestLabelsFormALattice(t *testing.T) {
 }
 
 func TestACompartmentIsFilledWithOnePlainValue(t *testing.T) {
-	w := newDesk(t, `tools: {pair: {accepts: RESTRICTED, returns: PUBLIC, compartments: ["customer:z{a.b}-{c}", "customer:{c}"]}}`)
+	w := newDesk(t, `tools: {pair: {accepts: RESTRICTED, returns: PUBLIC, compartments: ["customer:z{a.b}:{c}", "customer:{c}"]}}`)
 	for _, arguments := range []string{`{}`, `{"id":null}`, `{"id":[1,2]}`, `{"id":{}}`, `{"ID":1}`, `{"id":"*"}`, `{"id":"a/b"}`, `{"id":"a..b"}`,
 		`{"id":"é"}`, `{"id":"` + strings.Repeat("x", 129) + `"}`} {
 		equal(t, strings.Contains(w.call("order", arguments, "bad_arguments")["reason"].(string), "a..b"), false)
 	}
 	w.say("tool@1 tool: order", "bad_arguments")
-	w.call("pair", `{"a":{"b":[".A_.@+-"]},"c":7}`, `ok label: {level: PUBLIC, compartments: ["customer:7", "customer:z.A_.@+--7"]}`)
+	w.call("pair", `{"a":{"b":[".A_.@+-"]},"c":7}`, `ok label: {level: PUBLIC, compartments: ["customer:7", "customer:z.A_.@+-:7"]}`)
 	newDesk(t).call("order", `{"id":"`+strings.Repeat("x", 128)+`"}`, "ok")
 }
 
@@ -175,4 +175,36 @@ func TestOneCallsFaultDeniesOnlyThatCall(t *testing.T) {
 		{tool: note, refused: limit}, {tool: note, refused: ok}, {tool: note, refused: bad_arguments}, 7, {tool: order, arguments: {id: 1}}]`,
 		`some_denied taint: CONFIDENTIAL, results: [{code: limit}, {code: limit}, {code: ok}, {code: bad_arguments}, {code: bad_request}, {code: bad_request},
 		{code: bad_request}, {code: limit}, {code: bad_request}, {code: bad_arguments}, {code: bad_request}, {code: ok}]`, long)
+}
+
+func TestTheConversationCoversASessionThatWidens(t *testing.T) {
+	w, many := newDesk(t), make([]string, 257)
+	for i := range many {
+		many[i] = fmt.Sprintf(`"customer:1%d"`, i)
+	}
+	w.say(`invoke@1 agent: b, label: {level: PUBLIC, compartments: ["customer:1*"]}`, "ok")
+	const widened = `{level: PUBLIC, compartments: ["customer:*"]}`
+	w.say("observe@1 label: {level: PUBLIC, compartments: [%s]}", "ok label: "+widened+", conversation_label: "+widened, strings.Join(many, ","))
+	w.restart()
+}
+
+func TestOneCompartmentHasOneReading(t *testing.T) {
+	w := newDesk(t, `tools: {t: {accepts: RESTRICTED, returns: PUBLIC, compartments: ["{org}--{id}.x"]}}`)
+	w.say(`open agent: a, user: dana, conversation: c, scope: ["acme--*"]`, "ok")
+	w.call("t", `{"org":"acme--rival","id":"1"}`, "bad_arguments")
+	w.call("t", `{"org":"acme-","id":"1"}`, "bad_arguments")
+	w.call("t", `{"org":"acme-rival","id":"1"}`, "scope")
+	w.call("t", `{"org":"acme","id":"1--2.x"}`, "ok")
+}
+
+func TestEachRecipientIsClearedForEachCompartment(t *testing.T) {
+	w := newDesk(t, `compartments: {"customer:*": {tools: [email]}, "customer:2": {recipients: [two@acme.example]}}`)
+	w.say(`observe@1 label: {level: PUBLIC, compartments: ["customer:1", "customer:2", "customer:3", "customer:4"]}`, "ok")
+	for _, c := range [][3]string{
+		{"two", `"customer:1", "customer:3", "customer:4"`, "ok"}, {"two", `"customer:1", "customer:3"`, "compartment"},
+		{"two", `"customer:3", "customer:4"`, "compartment"}, {"one", `"customer:1", "customer:3", "customer:4"`, "compartment"},
+	} {
+		w.say("vouch@1 recipients: [%s@acme.example], level: PUBLIC, compartments: [%s]", "ok", c[0], c[1])
+		w.say(`tool@1 tool: email, arguments: {to: "%s@acme.example", cc: "%[1]s@acme.example"}`, c[2], c[0])
+	}
 }

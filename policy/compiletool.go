@@ -48,9 +48,6 @@ func (d *destination) addPath(path string) *argumentPath {
 			at, start = at.add(path[start:end], path[:end]), end+1
 		}
 	}
-	if strings.Contains(path, ".") {
-		d.arguments.add(path, path).standsFor = at
-	}
 	if !at.read() {
 		d.paths = append(d.paths, path)
 	}
@@ -77,6 +74,7 @@ func (c *compiler) template(d *destination, field, text string) *template {
 		if t.texts = append(t.texts, before); more {
 			path, rest, more = strings.Cut(rest, "}")
 			c.require(more && !strings.Contains(path, "{"), field, `a "{" has no "}"`)
+			c.require(before != "" || len(t.paths) == 0, field, `put a ":" between two {paths}, or different values would name one compartment`)
 			at := c.addPath(d, field, path)
 			t.paths, at.tested, at.testedWhole = append(t.paths, at), true, true
 		}
@@ -120,7 +118,7 @@ func (c *compiler) test(path *argumentPath, field string, t Test) test {
 	if len(t.Under) > 0 {
 		except := c.folders(field+".except", t.Except)
 		for i := range except {
-			except[i] = lowerText(except[i])
+			except[i] = loosePath(except[i])
 		}
 		compiled.passes, kinds = isUnder(c.folders(field+".under", t.Under), except), kinds+1
 	}

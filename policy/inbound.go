@@ -79,6 +79,7 @@ func (g *Guard) admit(e *Envelope, call exchange, r *Request) *Outcome {
 	}
 	if !e.Whole {
 		t.scope = unlabelledCompartment // its caller can say no scope, and hold no other compartment
+		t.older = !g.rules.usesLabels
 	}
 
 	var caller *session

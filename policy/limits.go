@@ -12,8 +12,9 @@ const (
 	maxEnvelopes       = 250_000
 	maxVouched         = 10_000
 	maxArguments       = 4 << 20
-	maxValues          = 10_000 // that the policy reads in one call, and recipients found in them
-	maxHost            = 1024
+	maxValues          = 10_000  // that the policy reads in one call, and recipients found in them
+	maxPath            = 1024    // to an argument, as for any name
+	maxHost            = 253     // DNS carries no longer name
 	maxCount           = 1 << 53 // the most that a message can say
 	defaultInvocations = 10_000
 

@@ -154,3 +154,16 @@ func TestALoadCuresAFloorThatAFastClockLeft(t *testing.T) {
 	c.there.load("ok", "")
 	c.there.accept(EnvelopeReplayed, "b", c.envelope)
 }
+
+func TestARevocationKillsTheSessionsOfADeletedCertificate(t *testing.T) {
+	const revocation = "{agent: x, through: 1768000000000}"
+	w := newWorld(t)
+	w.load("ok", "", agent("x"))
+	session := w.open("x", 0)
+	w.load("ok", "")
+	w.load("ok", revocation)
+	later := w.say("open agent: x, user: u, conversation: later, observe_only: true", "unknown_agent waived: true")["session"]
+	w.load("ok", revocation, agent("x", created(renewal)))
+	w.say("tool@%d tool: note", "cert_revoked", session)
+	w.say("tool@%d tool: note", "ok", later)
+}

@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"strings"
+	"unicode"
 )
 
 // Mentions returns the e-mail addresses and web hosts in a text, each once and in lower case.
@@ -14,7 +15,7 @@ func Mentions(text []byte) (addresses, hosts []string) {
 		}
 	}
 	for _, word := range bytes.FieldsFunc(text, endsWord) {
-		word = bytes.TrimLeft(bytes.TrimRight(word, ".:!?'*_"), "'*")
+		word = bytes.TrimLeft(bytes.TrimRight(word, ".:!?'’*_"), "'’*")
 		if host := hostOf(word); host != nil {
 			add(&hosts, host)
 		} else if address := word[bytes.IndexByte(word, ':')+1:]; isAddress(address) && isHost(address[localPartEnd(address)+1:]) {
@@ -24,9 +25,13 @@ func Mentions(text []byte) (addresses, hosts []string) {
 	return addresses, hosts
 }
 
-// endsWord leaves accented and invisible characters inside a word, so that no
-// tail of "müller@x.example" passes for an address. From U+2010 on come dashes,
-// quotation marks and the scripts that are written without spaces.
+// endsWord leaves accents, ligatures, hyphens, apostrophes and invisible characters
+// inside a word, so that no part of "müller@x.example" or "o’brien@x.example" passes
+// for an address. From U+2012 on come dashes, quotation marks and the scripts that
+// are written without spaces.
 func endsWord(r rune) bool {
-	return r <= ' ' || r >= 0x2010 && r != 0x2060 && r != 0xfeff || strings.ContainsRune("<>()[]{},;|\"`\u00a0«»", r)
+	if r >= 0x2012 {
+		return r != '’' && r != 0x2060 && r != 0xfeff && !unicode.Is(unicode.Latin, r)
+	}
+	return r <= ' ' || strings.ContainsRune("<>()[]{},;|\"`\u00a0«»", r)
 }

@@ -29,7 +29,9 @@ func (g *Guard) send(caller *session, r *Request) *Outcome {
 		Chain: make([]Link, s.depth),
 	}
 	// A host that knows only levels refuses a whole envelope, so one is sent only if there is more to say.
-	e.Whole = g.rules.usesLabels || !e.Label.OnlyLevel() || len(e.Scope) > 0 && !t.scope.Equal(unlabelledCompartment) || e.Tools != nil || e.Isolated
+	// A remote caller that needs whole labels needs them of all beneath it, whatever this policy uses.
+	needed := g.rules.usesLabels || t.inbound != nil && !t.older
+	e.Whole = needed || !e.Label.OnlyLevel() || len(e.Scope) > 0 && !t.scope.Equal(unlabelledCompartment) || e.Tools != nil || e.Isolated
 	if r.CountInvocations {
 		e.Invocations = new(g.invocationLimit(t) - t.invocations)
 	}

@@ -130,3 +130,8 @@ func (g *Guard) repeatedArgument(path string) *Outcome {
 func (g *Guard) badIdentifier(path string) *Outcome {
 	return g.deny(BadArguments, "the argument ", show(path), " must be given, spelled so, with one value of up to 128 letters, digits and _.@+- and no two dots together")
 }
+
+func (g *Guard) ambiguousIdentifier(path, separator string) *Outcome {
+	return g.deny(BadArguments, "the argument ", show(path), " runs into the ", show(separator), " that follows it in the tool's compartment;",
+		` the policy can put a ":" there instead`)
+}

@@ -75,9 +75,10 @@ func (d directory) levelOf(name []byte, mayBeHost bool, floor Level) Level {
 
 // levelOfDomain returns that of the longest "*.domain" that the host is beneath.
 func (d directory) levelOfDomain(host []byte) Level {
+	var buffer [1 + maxHost]byte
 	for i, c := range host {
 		if c == '.' {
-			if level, listed := d["*"+string(host[i:])]; listed {
+			if level, listed := d[string(append(append(buffer[:0], '*'), host[i:]...))]; listed {
 				return level
 			}
 		}

@@ -79,16 +79,11 @@ func (w *redactor) object(at *argumentPath, top bool) {
 		}
 		w.separate()
 		w.kept = append(jsontext.AppendQuoted(w.kept, string(key)), ':')
-		switch {
-		case next == nil:
-			if !w.destinations(w.in.Skip()) || len(key) > maxIdentifier {
-				w.kept = w.kept[:before]
-				w.omit(key)
-			}
-		case next.standsFor != nil:
-			w.value(next.standsFor)
-		default:
+		if next != nil {
 			w.value(next)
+		} else if !w.destinations(w.in.Skip()) || len(key) > maxIdentifier {
+			w.kept = w.kept[:before]
+			w.omit(key)
 		}
 	}
 	w.kept = append(w.kept, '}')

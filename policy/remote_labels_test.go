@@ -130,3 +130,22 @@ func TestTheInvocationLimitCrossesHosts(t *testing.T) {
 	there.accept(OK, "b", here.sendFrom(1, "a", "count_invocations: true"))
 	there.say("invoke@1 agent: c", "limit")
 }
+
+func TestAHostWithOnlyLevelsPassesTheNeedForLabelsOn(t *testing.T) {
+	const onlyLevels = "tools: null, compartments: null"
+	for _, c := range [][3]string{{"", "[]", "2"}, {"", "[unlabelled]", "2"}, {onlyLevels, "[]", "1"}} {
+		first, middle := newBranch(t, c[0]), newBranch(t, onlyLevels)
+		first.say("open agent: a, user: u, conversation: c, scope: "+c[1], "ok")
+		middle.accept(OK, "b", first.sendFrom(1, "a", "count_invocations: true"))
+		middle.restart()
+		sign := middle.say(`send@1 agent: c, key: "%s", id: "%s", digest: "%s"`, "ok", hostKey("b"), digest("id")[:32], digest("task"))["sign"]
+		equal(t, firstLine(sign.(string)), "highwater-envelope-v"+c[2])
+	}
+}
+
+func TestAnOlderHostsCallBecomesUnlabelledWithThePolicy(t *testing.T) {
+	c := newCall(t, Internal)
+	b := c.accept()
+	c.there.use()
+	c.there.say("status@%d", "ok label: {level: INTERNAL, untrusted: true, compartments: [unlabelled]}", b)
+}

@@ -38,7 +38,7 @@ type tree struct {
 	vouched            map[string]vouched
 	inbound            *inbound // set for a call from another host
 	unlabelled         Level    // if set, what data with no label counts as here
-	older              bool     // it began under a release that kept only levels
+	older              bool     // it began with only a level, under an older release or from a version 1 envelope
 }
 
 // inbound is a call from another host, and the bounds that its envelope set.

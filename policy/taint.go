@@ -20,11 +20,11 @@ func (g *Guard) raise(s *session, label *Label, from Source) *Flow {
 		return nil
 	}
 	t := s.tree
-	g.rise(&s.label, label, t.scope)
-	if s.isolated {
-		g.rise(&t.label, new(label.trusted()), t.scope)
+	// The conversation takes what the session now holds, which may have widened past label.
+	if g.rise(&s.label, label, t.scope); s.isolated {
+		g.rise(&t.label, new(s.label.trusted()), t.scope)
 	} else {
-		g.rise(&t.label, label, t.scope)
+		g.rise(&t.label, &s.label, t.scope)
 	}
 	g.decision.Changed = true
 	return g.noteFlow(s, label, from)

@@ -29,8 +29,8 @@ func (r *rules) withoutMark(label *Label, level Level) *Label {
 	return &whole
 }
 
-// upgrade gives whole labels to the conversations that began under a release
-// that kept only levels, once the policy uses more.
+// upgrade gives whole labels to the conversations that began with only a
+// level, once the policy uses more.
 func (g *Guard) upgrade() {
 	if !g.rules.usesLabels {
 		return
