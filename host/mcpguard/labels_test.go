@@ -88,6 +88,8 @@ func TestAnswersToAServerCannotBeApprovedUnseen(t *testing.T) {
 	w.ok(session.Observe(policy.Internal))
 	params := &mcp.CallToolParams{Name: "web", InputResponses: mcp.InputResponseMap{"q": &mcp.ElicitResult{Action: "accept"}}}
 	w.denied(must(w.server.CallTool(w.as(session), params)).GetError(), policy.WriteDown)
+	params.InputResponses, params.RequestState = nil, "unseen"
+	w.denied(must(w.server.CallTool(w.as(session), params)).GetError(), policy.WriteDown)
 	w.reached()
 }
 
@@ -99,7 +101,7 @@ func TestAToolLabelsItsResultOnlyIfThePolicyLetsIt(t *testing.T) {
 			return result, json.Unmarshal(req.Params.Arguments, result)
 		})
 	}
-	w.connect(nil)
+	w.connect(&mcpguard.Options{Client: &mcp.ClientOptions{MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}}})
 	labelled := func(label object) object { return object{"_meta": object{mcpguard.LabelKey: label}} }
 	for i, c := range []struct {
 		tool     string
@@ -112,6 +114,8 @@ func TestAToolLabelsItsResultOnlyIfThePolicyLetsIt(t *testing.T) {
 		{"payroll", object{"isError": true, "_meta": object{mcpguard.LabelKey: object{"level": "PUBLIC"}}}, policy.Label{Level: policy.Restricted}, false},
 		{"payroll", labelled(object{"level": "PUBLIC", "compartments": []string{"customer:7"}}), policy.Label{Level: policy.Public}, true},
 		{"payroll", labelled(object{"level": "PUBLIC", "untrustd": true}), policy.Label{Level: policy.Public}, true},
+		{"payroll", object{"resultType": "input_required", "inputRequests": object{"q": object{"method": "elicitation/create", "params": object{}}},
+			"_meta": object{mcpguard.LabelKey: object{"level": "PUBLIC"}}, "content": nil}, policy.Label{Level: policy.Restricted}, false},
 		{"wiki", labelled(object{"level": "PUBLIC"}), policy.Label{Level: policy.Internal}, false},
 	} {
 		session := w.open(fmt.Sprint(i))

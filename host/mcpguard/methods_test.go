@@ -2,13 +2,17 @@ package mcpguard_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"highwater.example/highwater/host"
 	"highwater.example/highwater/host/mcpguard"
 	"highwater.example/highwater/internal/fixture"
 	"highwater.example/highwater/policy"
@@ -163,9 +167,35 @@ func TestOneSessionAnswersAnOlderServer(t *testing.T) {
 		w.tool("email", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return says(ask()), nil })
 		w.mentions(textOf(w.turn(session, "email")[0].Result), "belongs to no session") // two are in flight
 		level = policy.Confidential
-		w.mentions(ask(), "write_down")
+		w.mentions(ask(), "was not answered")
 		w.reached("email{}", "web{}", "web{}", "asked")
 	})
+}
+
+func TestAnOlderServerIsNotToldWhyItGetsNoAnswer(t *testing.T) {
+	for name, answer := range map[string]func(*host.Session) (string, error){
+		"denied":    func(s *host.Session) (string, error) { return "a", s.Observe(policy.Confidential) },
+		"failed":    func(*host.Session) (string, error) { return "", errors.New("CONFIDENTIAL") },
+		"not valid": func(*host.Session) (string, error) { return "CONFIDENTIAL", nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.tool("web", func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				_, err := req.Session.Elicit(ctx, &mcp.ElicitParams{RequestedSchema: json.RawMessage(`{"type": "object", "properties": {"x": {"type": "string", "enum": ["a"]}}}`)})
+				return says(fmt.Sprint(err)), nil
+			})
+			w.ok(w.dial(&mcpguard.Options{OneSession: true, Client: &mcp.ClientOptions{
+				ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+					x, err := answer(mcpguard.SessionFrom(ctx))
+					return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"x": x}}, err
+				},
+			}}, legacy))
+			told := textOf(w.turn(w.open("c"), "web")[0].Result)
+			if w.mentions(told, "was not answered"); strings.Contains(told, "CONFIDENTIAL") {
+				t.Errorf("the server was told %q", told)
+			}
+		})
+	}
 }
 
 //nolint:staticcheck // logging is deprecated, and must be dropped while it lasts

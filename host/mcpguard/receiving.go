@@ -15,6 +15,10 @@ import (
 // requestKey holds the allowed *request in flight.
 type requestKey struct{}
 
+// errUnanswered is all that a server is told. A denial names the session's
+// label, and the error of a handler or of the SDK may quote the answer.
+var errUnanswered = errors.New("highwater: the question was not answered")
+
 // receiving passes on what carries no data, and the progress and questions of an
 // allowed request. Nothing else that a server starts can be tied to a session.
 func (c *Client) receiving(next mcp.MethodHandler) mcp.MethodHandler {
@@ -34,7 +38,11 @@ func (c *Client) receiving(next mcp.MethodHandler) mcp.MethodHandler {
 				asker, cancel := context.WithCancel(asker)
 				defer cancel()
 				defer context.AfterFunc(ctx, cancel)()
-				return r.answer(asker, method, req, next)
+				result, err := r.answer(asker, method, req, next)
+				if err != nil {
+					return nil, errUnanswered
+				}
+				return result, nil
 			}
 		}
 		if strings.HasPrefix(method, "notifications/") {

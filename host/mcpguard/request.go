@@ -157,15 +157,15 @@ func (r *request) settle(ctx context.Context, verdict host.Result) error {
 	return r.explain(verdict.Err)
 }
 
-// hasAnswers reports whether the request brings answers to a server's questions.
+// hasAnswers reports whether the request brings answers to a server's questions, or the state that goes with them.
 func (r *request) hasAnswers() bool {
 	switch p := r.params.(type) {
 	case *mcp.CallToolParams:
-		return len(p.InputResponses) > 0
+		return len(p.InputResponses) > 0 || p.RequestState != ""
 	case *mcp.GetPromptParams:
-		return len(p.InputResponses) > 0
+		return len(p.InputResponses) > 0 || p.RequestState != ""
 	case *mcp.ReadResourceParams:
-		return len(p.InputResponses) > 0
+		return len(p.InputResponses) > 0 || p.RequestState != ""
 	}
 	return false
 }

@@ -38,7 +38,7 @@ func (r *request) admitLabel(result mcp.Result) error {
 	if err != nil {
 		return denial(policy.BadRequest, "its "+LabelKey+" is not a label")
 	}
-	if called.IsError {
+	if called.IsError || called.NeedsInput() {
 		if err := r.admitUnlabelled(); err != nil {
 			return err
 		}
