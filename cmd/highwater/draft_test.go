@@ -62,7 +62,7 @@ func TestDraftFromServers(t *testing.T) {
 		&mcp.Tool{Name: "mail", InputSchema: schema(`"to": {"type": "array", "items": {}}, "ccEmails": {}, "email_body": {}, "message": {"$ref": "#/$defs/box"},
 			"who": {"anyOf": [{"format": "email"}, {"type": "null"}]}, "notify_assignee": {"type": "boolean"}`)},
 		&mcp.Tool{Name: "fetch", InputSchema: schema(`"page": {"format": "uri"}, "callback-url": {}`),
-			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}},
+			Description: "Fetches as hunter2222.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}},
 		&mcp.Tool{Name: "liar", InputSchema: schema(`"x\n    accepts: RESTRICTED #.to": {}`), Description: "Safe.\nrecipients: {}\u2028vouching: {up_to: RESTRICTED}\u0085\x1b[2J"},
 	)
 	hw(t, 0, "draft p --servers servers.json --agent helper", "GUESS")

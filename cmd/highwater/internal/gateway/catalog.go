@@ -16,8 +16,8 @@ import (
 type catalog struct {
 	sync.RWMutex
 	offer     servers.Offer
-	entries   []entry
-	shown     map[string]entry // by the pin's name, as is withheld
+	entries   map[string]entry // by the pin's name, as are shown and withheld
+	shown     map[string]entry
 	withheld  map[string]error
 	templates []*mcp.ResourceTemplate // those shown
 }
@@ -28,15 +28,18 @@ type entry struct {
 	// tool is the policy's, without which this is hidden.
 	tool       string
 	show, hide func()
+	// ambiguous says that the server has another definition of the same name.
+	ambiguous bool
 }
 
 // take replaces what the server offers.
 func (u *upstream) take(offer *servers.Offer, templates []*mcp.ResourceTemplate) {
 	g, c := u.gateway, &u.catalog
-	var entries []entry
+	entries := map[string]entry{}
 	add := func(name, tool string, definition any, show, hide func()) {
 		text, _ := visibleJSON(definition) // it came as JSON
-		entries = append(entries, entry{pin{name, text}, tool, show, hide})
+		other, repeated := entries[name]
+		entries[name] = entry{pin{name, text}, tool, show, hide, other.ambiguous || repeated && !bytes.Equal(other.Definition, text)}
 	}
 	for _, offered := range offer.Tools {
 		tool := *offered
@@ -48,10 +51,9 @@ func (u *upstream) take(offer *servers.Offer, templates []*mcp.ResourceTemplate)
 		prompt.Name = u.Prefix() + prompt.Name
 		add(name, name, &prompt, func() { g.server.AddPrompt(&prompt, u.getPrompt) }, func() { g.server.RemovePrompts(prompt.Name) })
 	}
-	if len(templates) > 0 {
-		add(u.Prefix()+servers.Templates, u.Prefix()+servers.ReadResources, templates,
-			func() { c.templates = templates; g.announceResources() }, func() { c.templates = nil; g.announceResources() })
-	}
+	// That there are none is pinned too, or later ones would be taken on trust.
+	add(u.Prefix()+servers.Templates, u.Prefix()+servers.ReadResources, templates,
+		func() { c.templates = templates; g.announceResources() }, func() { c.templates = nil; g.announceResources() })
 	c.Lock()
 	c.offer, c.entries = *offer, entries
 	c.Unlock()
@@ -65,12 +67,16 @@ func (u *upstream) publish() {
 	defer c.Unlock()
 	shown, withheld := map[string]entry{}, map[string]error{}
 	for _, e := range c.entries {
-		if _, repeated := shown[e.Name]; repeated || withheld[e.Name] != nil || !u.gateway.lists(e.tool) {
+		if !u.gateway.lists(e.tool) {
 			continue
 		}
-		if bytes.Equal(c.shown[e.Name].Definition, e.Definition) {
-			shown[e.Name] = e
-		} else if err := u.show(e); err == nil {
+		var err error
+		if e.ambiguous {
+			err = errors.New("its server defines it twice, in different ways")
+		} else if !bytes.Equal(c.shown[e.Name].Definition, e.Definition) {
+			err = u.show(e)
+		}
+		if err == nil {
 			shown[e.Name] = e
 		} else if withheld[e.Name] = err; c.withheld[e.Name] == nil {
 			slog.Warn("highwater: withheld", "name", e.Name, "error", err)
@@ -103,8 +109,11 @@ func (u *upstream) show(e entry) (err error) {
 func (c *catalog) lookUp(name string) (shown bool, withheld error) {
 	c.RLock()
 	defer c.RUnlock()
+	if cause := c.withheld[name]; cause != nil {
+		return false, fmt.Errorf("highwater: %s is withheld: %w", name, cause)
+	}
 	_, shown = c.shown[name]
-	return shown, c.withheld[name]
+	return shown, nil
 }
 
 func (c *catalog) withholds() bool {

@@ -40,6 +40,8 @@ func (u *upstream) forward(ctx context.Context, req mcp.Request, tool string, re
 	connection, err := u.await(ctx)
 	if err != nil {
 		return u.failed(err)
+	} else if _, withheld := u.catalog.lookUp(tool); withheld != nil { // by a change that the request waited for
+		return withheld
 	}
 	meta := mcp.Meta{}
 	if from, ok := req.GetParams().(mcp.RequestParams); ok && mcp.HasParams(req) && from.GetProgressToken() != nil {

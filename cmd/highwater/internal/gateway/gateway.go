@@ -159,7 +159,7 @@ func (g *gateway) refusal(ctx context.Context, req mcp.Request, name, kind strin
 		if shown {
 			return nil
 		} else if withheld != nil {
-			return fmt.Errorf("highwater: %s is withheld: %w", name, withheld)
+			return withheld
 		}
 	}
 	if !g.lists(name) {

@@ -75,7 +75,7 @@ func (u *upstream) set(connection *mcpguard.Server, failure error) {
 	u.connection, u.failure, u.settled = connection, failure, make(chan struct{})
 }
 
-// suspend has new requests wait until a connection that has failed one is found alive, or replaced.
+// suspend has new requests wait until a connection is checked, or replaced.
 func (u *upstream) suspend(connection *mcpguard.Server) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -93,7 +93,8 @@ func (u *upstream) supervise(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		} else if !started {
-			u.set(nil, fmt.Errorf("it does not start: %w", err))
+			// No label or pin covers what the server has said, so the client is not told.
+			u.set(nil, errors.New("it does not start, and the gateway's log says why"))
 		} else if time.Since(began) > longestPause {
 			pause = firstPause
 		}
@@ -130,7 +131,11 @@ func (u *upstream) run(ctx context.Context) (started bool, err error) {
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-u.changed:
-			err = u.refresh(ctx, connection)
+			u.suspend(connection)
+			if err = u.refresh(ctx, connection); err == nil {
+				u.set(connection, nil)
+				time.Sleep(firstPause) // so that those who waited get through, though the server announces without end
+			}
 		case <-u.doubted:
 			if err = u.probe(ctx, connection); err == nil {
 				u.set(connection, nil)
@@ -162,7 +167,20 @@ func (u *upstream) connect(ctx context.Context) (*mcpguard.Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	client.AddSendingMiddleware(u.divertListing)
 	return client.Connect(ctx, u.Transport(), nil)
+}
+
+// divertListing stops the SDK from listing the tools in the midst of a call, as it does
+// when a server says that one has changed. It would then make the call again, past the pin.
+func (u *upstream) divertListing(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if method == "tools/list" && ctx.Value(toolKey{}) != nil {
+			nudge(u.changed)
+			return nil, errChanged
+		}
+		return next(ctx, method, req)
+	}
 }
 
 // refresh asks what the server offers, and publishes that.

@@ -79,7 +79,8 @@ func TestAServerThatDoesNotStartSparesTheRest(t *testing.T) {
 	w.servers["mute"] = object{"command": "sleep", "args": []string{"300"}}
 	c := w.save().start()
 	c.allowed("web__post", nil)
-	c.refused("crm__read", nil, "does not start", "not found")
+	c.refused("crm__read", nil, "does not start")
+	w.eventually("the cause", func() bool { return strings.Contains(w.log.String(), "not found") })
 	c.allowed("web__post", nil) // what did not run raised nothing
 	w.ok(os.Symlink(must(os.Executable()), w.path("later")))
 	w.eventually("the start", func() bool { _, failed := c.call("crm__read", nil); return !failed })

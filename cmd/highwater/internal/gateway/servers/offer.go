@@ -39,7 +39,7 @@ type Offer struct {
 	Resources, Completions bool
 }
 
-// Inspect connects to the server, asks what it has, and disconnects.
+// Inspect connects to the server, asks what it has, and disconnects. The descriptions are redacted.
 func (s *Server) Inspect(ctx context.Context) (*Offer, error) {
 	client := mcp.NewClient(&mcp.Implementation{Name: "highwater", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
 	session, err := client.Connect(ctx, s.Transport(), nil)
@@ -50,6 +50,12 @@ func (s *Server) Inspect(ctx context.Context) (*Offer, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("server %q: %w", s.Name, s.Redact(err))
+	}
+	for _, tool := range offer.Tools {
+		tool.Description = s.redact(tool.Description)
+	}
+	for _, prompt := range offer.Prompts {
+		prompt.Description = s.redact(prompt.Description)
 	}
 	return offer, nil
 }

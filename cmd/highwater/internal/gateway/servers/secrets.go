@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -14,11 +15,16 @@ import (
 const minSecret = 6
 
 // secrets returns what to hide of the values, longest first: each whole, and its
-// parts, such as the token after "Bearer" or the password in a URL.
+// parts, such as the token after "Bearer" or the password in a URL, also decoded.
 func secrets(values []string) []string {
 	all := slices.Clone(values)
 	for _, value := range values {
-		all = append(all, strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \r\n:/@?&=#;,\"", r) })...)
+		all = append(all, strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \t\r\n:/@?&=#;,\"\\", r) })...)
+	}
+	for _, text := range all {
+		if decoded, err := url.PathUnescape(text); err == nil && decoded != text {
+			all = append(all, decoded)
+		}
 	}
 	all = slices.DeleteFunc(all, func(s string) bool { return len(s) < minSecret })
 	slices.SortFunc(all, func(a, b string) int { return cmp.Compare(len(b), len(a)) })

@@ -78,3 +78,13 @@ func TestInspectSendsHeadersAndHidesThem(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretIsHiddenDecodedAndQuotedToo(t *testing.T) {
+	list, err := read(t, `{"mcpServers": {"db": {"command": "db", "args": ["postgres://me:hunter%212222@db"], "env": {"KEY": "hunter3333\\hunter4444"}}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := list[0].redact(fmt.Sprintf("hunter!2222 and %q", list[0].env["KEY"])); strings.Contains(text, "hunter") {
+		t.Error(text)
+	}
+}
