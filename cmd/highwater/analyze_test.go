@@ -58,16 +58,23 @@ func TestAnalyzeCountsApprovalsOnlyIfAsked(t *testing.T) {
 
 func TestAMisspeltAssertionCannotPass(t *testing.T) {
 	project(t)
+	edit(t, "policy.yaml", "channels:\n", "  fetch: {integration: web, action: read, accepts: PUBLIC, returns: PUBLIC, url_args: [url]}\nchannels:\n")
 	for fields, want := range map[string]string{
-		"data: {tool: crm_qeury}, never_reaches: {channel: blog}":            `a.yaml:2: the policy has no tool "crm_qeury"`,
-		"data: {tool: crm_query}, never_reaches: {channel: [blog, blgo]}":    `no channel "blgo"`,
-		"data: {compartment: hr}, never_reaches: {channel: blog}":            `no compartment "hr"`,
-		"data: {tool: []}, never_reaches: {channel: blog}":                   "expected a name",
-		"data: {level: SECRET}, never_reaches: {channel: blog}":              "unknown level",
-		"data: {}, never_reaches: {channel: blog, recipient: anyone}":        "one that takes recipients",
-		`data: {}, never_reaches: {recipient: "*@acme.example"}`:             "one address or host",
-		"data: {tool: crm_query}, never_reaches: {channel: blog}, inject: 1": `unknown field "inject"`,
-		"data: {tool: crm_query}":                                            `"never_reaches" is missing`,
+		"data: {tool: crm_qeury}, never_reaches: {channel: blog}":                     `a.yaml:2: the policy has no tool "crm_qeury"`,
+		"data: {tool: crm_query}, never_reaches: {channel: [blog, blgo]}":             `no channel "blgo"`,
+		"data: {compartment: hr}, never_reaches: {channel: blog}":                     `no compartment "hr"`,
+		"data: {tool: crm_query, level: RESTRICTED}, never_reaches: {channel: blog}":  "no tool returns",
+		"data: {tool: crm_query, untrusted: true}, never_reaches: {channel: blog}":    "no tool returns",
+		"data: {tool: crm_query, integration: email}, never_reaches: {channel: blog}": "no tool returns",
+		`data: {}, never_reaches: {recipient: "https://paste.example/"}`:              "one address or host",
+		`data: {}, never_reaches: {recipient: "@acme.example"}`:                       "one address or host",
+		"data: {}, never_reaches: {tool: fetch, recipient: localhost}":                "can name that one",
+		"data: {tool: []}, never_reaches: {channel: blog}":                            "expected a name",
+		"data: {level: SECRET}, never_reaches: {channel: blog}":                       "unknown level",
+		"data: {}, never_reaches: {channel: blog, recipient: anyone}":                 "one that takes recipients",
+		`data: {}, never_reaches: {recipient: "*@acme.example"}`:                      "one address or host",
+		"data: {tool: crm_query}, never_reaches: {channel: blog}, inject: 1":          `unknown field "inject"`,
+		"data: {tool: crm_query}":                                                     `"never_reaches" is missing`,
 	} {
 		write(t, "a.yaml", "assertions:\n- {name: a, "+fields+"}")
 		hw(t, 1, "analyze --assert a.yaml", want)

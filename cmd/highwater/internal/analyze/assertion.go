@@ -45,6 +45,15 @@ func (d Data) matches(c *call) bool {
 		(d.Compartment == "" || slices.ContainsFunc(c.returns.Compartments, func(held string) bool { return overlap(d.Compartment, held) }))
 }
 
+// mayComeFrom reads a tool's entry, whether or not an agent can call it.
+func (d Data) mayComeFrom(tool *destination) bool {
+	most := policy.Label{Level: tool.Returns, Untrusted: tool.ReturnsUntrusted}
+	for _, t := range tool.templates {
+		most.Compartments = append(most.Compartments, t.pattern())
+	}
+	return !tool.isChannel && d.matches(&call{to: tool, returns: most})
+}
+
 // label is the lowest that such data can have.
 func (d Data) label() policy.Label {
 	l := policy.Label{Level: max(d.Level, policy.Public), Untrusted: d.Untrusted}
@@ -62,7 +71,9 @@ func (t Target) matches(d *destination) bool {
 		names, others = others, names
 	}
 	return (names != nil || others == nil) && among(names, d.name) && among(t.Integrations, d.Integration) && among(t.Actions, d.Action) &&
-		(t.Recipient == "" || len(d.places) > 0)
+		(t.Recipient == "" || slices.ContainsFunc(d.places, func(place string) bool {
+			return t.Recipient == string(Anyone) || d.spell(place, listed(t.Recipient)) != ""
+		}))
 }
 
 // Verdict is what became of an assertion.
@@ -120,8 +131,10 @@ func (s *Search) checkNames(a Assertion) (err error) {
 		return err
 	case a.Data.Compartment != "" && !slices.ContainsFunc(s.compartments, func(c string) bool { return c != "*" && overlap(c, a.Data.Compartment) }):
 		return fmt.Errorf("the policy has no compartment %q", a.Data.Compartment)
+	case (a.Data.Tools != nil || a.Data.Integrations != nil) && !slices.ContainsFunc(s.destinations, a.Data.mayComeFrom):
+		return errors.New("no tool returns what matches all of data, so the assertion says nothing")
 	case !slices.ContainsFunc(s.destinations, to.matches):
-		return errors.New("no tool or channel matches all of never_reaches; with a recipient, it must be one that takes recipients")
+		return errors.New("no tool or channel matches all of never_reaches; with a recipient, it must be one that takes recipients, and can name that one")
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (t *Target) read(value any) error {
 	return fields.Read(value, "tool? channel? integration? action? recipient?", map[string]any{
 		"tool": names(&t.Tools), "channel": names(&t.Channels), "integration": names(&t.Integrations), "action": names(&t.Actions),
 		"recipient": func(text string) error {
-			if t.Recipient = fields.Word(text); t.Recipient == "" || strings.Contains(text, "*") {
+			if t.Recipient = fields.Word(text); t.Recipient == "" || t.Recipient[0] == '@' || strings.Contains(text, "*") || strings.Contains(text, "://") {
 				return errors.New(`expected one address or host, or "anyone"`)
 			}
 			return nil

@@ -30,6 +30,20 @@ func TestReplayFindsTheRecipientsOfAToolThatWasUnlisted(t *testing.T) {
 	equal(t, found(`(would be ok)`, out))
 }
 
+func TestReplayMatchesAnArgumentsNameAsTheModuleDoes(t *testing.T) {
+	dir := record(t, func(g *host.Guard) {
+		a := begin(g, "deal")
+		check(a.Tool("crm"))
+		check(use(a, "send_email", object{"to": "cfo@acme.example", "ınvıte": "a stranger"}))
+	}, observing())
+	equal(t, pick(changes(t, dir, func(p *policy.Policy) {
+		withDesk(p)
+		mail := p.Tools["send_email"]
+		mail.RecipientArgs = []string{"to", "cc", "invite"}
+		p.Tools["send_email"] = mail
+	}), "unsure"), "the log does not keep the argument invite, which the new policy reads")
+}
+
 func TestReplayCannotTellWhatAToolWouldHaveLabelled(t *testing.T) {
 	dir := record(t, func(g *host.Guard) {
 		a := begin(g, "deal")

@@ -82,8 +82,7 @@ func whole(call *trail.Call) bool {
 // surveyed reports whether observe-only mode kept enough of an argument that no entry read.
 // It keeps addresses and the hosts of URLs, and names each other argument that there was.
 func surveyed(call *trail.Call, kept map[string]json.RawMessage, logged map[string]use, path string, need use) bool {
-	top := topOf(path)
-	same := func(key string) bool { return strings.EqualFold(topOf(key), top) }
+	same := func(key string) bool { return sameTop(key, path) }
 	if slices.Contains(call.Omitted, "*") || slices.ContainsFunc(call.Omitted, same) {
 		return false
 	}
@@ -93,6 +92,11 @@ func surveyed(call *trail.Call, kept map[string]json.RawMessage, logged map[stri
 		}
 	}
 	return true
+}
+
+// sameTop folds case both ways, since the module takes "ı" and "İ" for "i" too.
+func sameTop(a, b string) bool {
+	return strings.ToUpper(strings.ToLower(topOf(a))) == strings.ToUpper(strings.ToLower(topOf(b))) //nolint:staticcheck // EqualFold does not
 }
 
 func topOf(path string) string {
@@ -113,7 +117,7 @@ func (p *Project) worstCase(e *trail.Event) (calls []fields, missing [][]string)
 		if len(paths) > 0 {
 			worst := map[string]json.RawMessage{}
 			for key, value := range kept {
-				if !slices.ContainsFunc(paths, func(path string) bool { return strings.EqualFold(topOf(path), topOf(key)) }) {
+				if !slices.ContainsFunc(paths, func(path string) bool { return sameTop(key, path) }) {
 					worst[key] = value
 				}
 			}
