@@ -3,7 +3,7 @@
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 
-import type { Agent, AgentInputItem, FunctionTool, Handoff, RunState, Tool } from "@openai/agents";
+import { Agent, type AgentInputItem, type FunctionTool, type Handoff, type RunState, type Tool } from "@openai/agents";
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- the SDK's generics are invariant, and the guard ignores them */
 export type AnyAgent = Agent<any, any>;
@@ -27,6 +27,10 @@ export const calleeOf = await internal<(tool: AnyTool) => AnyAgent | undefined>(
   "agentToolSourceRegistry.mjs",
   "getAgentToolSourceAgent",
 );
+
+// The files on disk know nothing of a bundled copy's tools, whose arguments would then be judged unvalidated.
+if (!calleeOf(new Agent({ name: "probe" }).asTool({})))
+  throw new Error("Highwater cannot guard a bundled @openai/agents: mark that package as external");
 
 /** A function tool's name, after its namespace and a dot if it has one. */
 export const nameOf = await internal<(tool: AnyFunctionTool) => string>(
