@@ -66,7 +66,7 @@ export class Loop {
     this.#signsApprovals = call.experimental_toolApprovalSecret != null;
     const tools: Record<string, AnyTool> = {};
     for (const [name, tool] of Object.entries(call.tools ?? {})) {
-      const delegate = survey.delegates.get(name);
+      const delegate = survey.calleeOf(this.#agent, name, tool);
       const guarded = new GuardedTool(frame, tool, {
         name,
         provider: survey.providerOf(this.#agent, tool),

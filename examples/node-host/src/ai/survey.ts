@@ -52,6 +52,11 @@ export class Survey {
     return known ?? (type === "dynamic" ? { name: "", address: `a server of agent ${quoted(nameOf(agent))}` } : APP);
   }
 
+  /** The subagent that a tool runs. A server's tool runs none, whatever its name. */
+  calleeOf(agent: AnyAgent, name: string, tool: AnyTool): AnyAgent | undefined {
+    return this.providerOf(agent, tool) === APP ? this.delegates.get(name) : undefined;
+  }
+
   /** Everything that would get past the guard, or that it would deny every time. */
   *problems(): Generator<string> {
     yield* this.app.problems([...this.#agents].map(nameOf));
@@ -62,10 +67,23 @@ export class Survey {
       yield* bypasses(agent, agent.settings as Settings);
       for (const [name, tool] of Object.entries<AnyTool>(agent.tools ?? {})) {
         // A schema that is still a promise says nothing yet, and is checked at each call.
-        if (!this.delegates.has(name) && tool.execute)
+        if (!this.calleeOf(agent, name, tool) && tool.execute)
           yield* this.app.toolProblems(nameOf(agent), this.providerOf(agent, tool), name, schemaOf(tool).jsonSchema);
       }
     }
+    for (const name of this.delegates.keys()) {
+      if (this.#isAmbiguous(name))
+        yield `the option delegates has ${quoted(name)}, which is also the name of another tool: name each apart`;
+    }
+  }
+
+  /** An ordinary tool of a delegate's name would be judged as a call of the subagent. */
+  #isAmbiguous(name: string): boolean {
+    const sources = [...this.#agents].flatMap((agent) => {
+      const tool: AnyTool | undefined = agent.tools?.[name];
+      return tool && this.calleeOf(agent, name, tool) ? [String(tool.execute)] : [];
+    });
+    return this.app.guard.hasTool(name) || new Set(sources).size > 1;
   }
 }
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { dynamicTool, jsonSchema, tool, ToolLoopAgent, wrapLanguageModel } from "ai";
+import { dynamicTool, jsonSchema, tool, ToolLoopAgent, toolSearch, wrapLanguageModel } from "ai";
 import { Unguardable } from "highwater";
 import { z } from "zod";
 
@@ -89,6 +89,15 @@ test("the tools of prepareCall and the model of prepareStep are guarded", async 
   assert.deepEqual(heard(other), ["ok", "ok", "write_down"]);
 });
 
+test("the SDK's tool search, and the tools that it finds, are guarded", async () => {
+  const world = await setUp({ policy: { tools: { ...POLICY.tools, find: POLICY.tools.web_search } } });
+  const tools = { find: toolSearch(), crm_query: world.make("crm_query", undefined, { deferLoading: true }) };
+  const find = () => call("find", { query: "crm" });
+  const a = agent("a", [find(), call("crm_query"), find(), "Done"], tools);
+  await world.guarded(a).generate(GO);
+  assert.deepEqual(heard(a), [{ tools: [{ name: "crm_query" }] }, "ok", "write_down"]);
+});
+
 test("two servers' tools of one name need an entry each", async () => {
   const tools = { search: POLICY.tools.web_search, "hr.search": POLICY.tools.payroll };
   const world = await setUp({ policy: { tools } });
@@ -99,6 +108,24 @@ test("two servers' tools of one name need an entry each", async () => {
   await world.guarded(a, { delegates: { ask: b }, servers: { hr } }).generate(GO);
   assert.deepEqual(heard(a), ["ok", "Found", "write_down"]);
 });
+
+test("a server's tool is not taken for the delegate of its name", async () => {
+  const world = await setUp({ policy: { tools: { "web.ask": POLICY.tools.web_search } } });
+  const web = { ask: dynamicTool({ inputSchema: jsonSchema({}), execute: () => world.ran.push("ask") }) };
+  const b = agent("b", []);
+  const a = agent("a", [call("ask"), "Done"], web);
+  await world.guarded(a, { delegates: { ask: b }, servers: { web } }).generate({ ...GO, taint: "CONFIDENTIAL" });
+  assert.deepEqual([world.ran, heard(a)], [[], ["write_down"]]);
+});
+
+for (const name of ["web_search", "unlisted"]) {
+  test(`the tool ${name} cannot share its name with a delegate`, async () => {
+    const world = await setUp();
+    const b = agent("b", [], { [name]: world.make(name) });
+    const a = agent("a", [], { [name]: asks(b) });
+    assert.throws(() => world.guarded(a, { delegates: { [name]: b } }), /also the name of another tool/);
+  });
+}
 
 test("start-up names every path that cannot be guarded", async () => {
   const world = await setUp();
