@@ -24,6 +24,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _MAX_NESTING = 16
+_PER_CHUNK = {"now": 0, "digest": 0, "call_id": 0}
 _UNPACKABLE = (TypeError, ValueError, OverflowError)
 
 
@@ -197,7 +198,7 @@ class Core:
                 log.rotate(self.machine.snapshot())
             response = self.machine.call(packed)
             if stream is not None:
-                gist = (request | {"now": 0}, response | {"audit": 0, "changed": 0})
+                gist = (request | _PER_CHUNK, response | {"audit": 0, "changed": 0})
                 repeats = response["allow"] and stream.pop(op, None) == gist
                 if not repeats or "changed" in response:
                     log.append(log.decision(request, packed, response))

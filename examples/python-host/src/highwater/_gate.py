@@ -53,7 +53,7 @@ class Conversation:
     A call from another host has no `id` or `user`, unless it is bound to a history.
     """
 
-    __slots__ = ("evicted", "id", "key", "live", "pending", "reads_only", "root", "row", "stale", "stored", "used", "user")  # fmt: skip
+    __slots__ = ("evicted", "id", "key", "live", "pending", "reads_only", "root", "row", "scope", "stale", "stored", "used", "user")  # fmt: skip
 
     def __init__(self, root: int, id: str, user: str, now: int) -> None:
         self.root, self.id, self.user, self.used = root, id, user, now
@@ -62,6 +62,7 @@ class Conversation:
         self.evicted: Message | None = None  # The answer to the host's own `close`.
         # The rest is for a store.
         self.reads_only = False
+        self.scope: object = None  # That of its last allowed `open`, for joins.
         self.stale = False  # Another worker has reset or forgotten it.
         self.row: StoredConversation | None = None  # The last that it took in.
         self.stored: Label | None = None  # The last label that the store covers.

@@ -36,10 +36,15 @@ class Project:
 
     def load(self) -> None:
         with self._loading:
-            files, pieces = self._read()
-            response = self._gate.core.ask_in_pieces(pieces)
-            if not self._gate.changed({"op": "load"}, response)["allow"]:
-                raise _blame(self._at_fault(files, response), response)
+            try:
+                files, pieces = self._read()
+                response = self._gate.core.ask_in_pieces(pieces)
+                if not self._gate.changed({"op": "load"}, response)["allow"]:
+                    raise _blame(self._at_fault(files, response), response)
+            except LoadError as error:
+                if _may_pass(error.__cause__):
+                    self._tried = self._polled = None
+                raise
             self.first_expiry = response.get("expires_at")
         for warning in response.get("warnings") or ():
             path = files.certificates[warning["index"]]
@@ -56,8 +61,6 @@ class Project:
         except LoadError as error:
             message = "highwater: the last good project stays in force: %r"
             logger().warning(message, str(error))
-            if _may_pass(error.__cause__):
-                self._tried = self._polled = None
 
     def _read(self) -> tuple[_Files, list[Message]]:
         """Reads again if files changed meanwhile, so as not to mix two versions."""

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, NamedTuple
 
 from ._approvals import Approval
-from ._calls import Arguments, ToolCall, digest, fit_calls, wire_call
+from ._calls import Arguments, ToolCall, digest, fit_calls, fit_task, wire_call
 from ._errors import Denied, Message, allowed, denial, passes
 from ._gate import Conversation, Gate
 from ._label import TOP, Label, label_in
@@ -283,7 +283,8 @@ class Session:
         isolated callee's whole answer.
         """
         request: Message = {"op": "complete", "now": 0, "session": self._handle}
-        if choice is not None:
+        # An answer too long or broken to be a choice could keep this from the module.
+        if isinstance(choice, str) and fit_task(choice) == choice:
             request["choice"] = choice
         response = self._gate.ask(self._conversation, self._agent, request)
         if "changed" in response:
@@ -313,7 +314,7 @@ class Session:
             tools=tools,
             choices=choices,
         )
-        return _Delegation(self._gate, invoke)
+        return _Delegation(self._gate, invoke, isolated=choices is not None)
 
     def send(
         self,
@@ -395,8 +396,15 @@ def _returns(verdict: Message) -> Label | None:
     return Label(**verdict["returns"]) if "returns" in verdict else None
 
 
+class _CalleeFailed(RuntimeError):
+    """Stands for the error of an isolated callee, which may hold an outsider's words."""
+
+
 class _Delegation:
-    def __init__(self, gate: Gate, invoke: Callable[[], Session]) -> None:
+    def __init__(
+        self, gate: Gate, invoke: Callable[[], Session], *, isolated: bool
+    ) -> None:
+        self._isolated = isolated
         self._gate = gate
         self._invoke = invoke
         self._callee: Session | None = None
@@ -420,7 +428,10 @@ class _Delegation:
                 allowed(self._callee._completion)
             else:
                 self._callee.complete()
-        except Denied as denied:
+            answered = self._callee._completion and self._callee._completion["allow"]
+            if self._isolated and answered and isinstance(error, Exception):
+                raise _CalleeFailed("the isolated callee failed")
+        except (Denied, _CalleeFailed) as denied:
             if error is not None and not isinstance(error, Exception):
                 return  # Cancellation and exit must go on.
             denied.__context__ = None  # The callee's error is withheld like its result.
@@ -441,6 +452,6 @@ class _Delegation:
 
         try:
             await run(self._gate, partial(self.__exit__, kind, error, traceback))
-        except Denied as denied:
+        except (Denied, _CalleeFailed) as denied:
             denied.__context__ = None
             raise

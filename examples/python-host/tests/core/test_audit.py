@@ -363,3 +363,11 @@ def test_a_log_of_the_first_release_goes_on(cli, make_guard, log):
         start(guard).tool("wiki")
     assert {record["v"] for record in records(log)} == {1, 2}
     run(cli, "audit", "verify", log)
+
+
+def test_a_stream_is_logged_once_though_each_chunk_is_given(make_guard, tmp_path):
+    root = start(make_guard({"sales": "RESTRICTED"}, audit_dir=tmp_path))
+    before = len(records(tmp_path))
+    for word in range(250):
+        root.output("chat", message=str(word), call_id=str(word), stream=True)
+    assert len(records(tmp_path)) == before + 1

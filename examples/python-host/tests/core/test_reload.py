@@ -1,10 +1,11 @@
 """Watching a project. tests/hosts has what a reload does."""
 
+import errno
 import json
 import shutil
 
 import pytest
-from highwater import Denied, Guard, _guard, _project
+from highwater import Denied, Guard, LoadError, _guard, _project
 
 from .support import denied, run, start, until
 
@@ -63,6 +64,22 @@ def test_an_edit_during_a_load_is_not_half_seen(project, policy, monkeypatch):
 
     monkeypatch.setattr(_project, "read_document", editing)
     assert not Guard.load(project).has_tool("wiki")
+
+
+def test_a_reload_that_failed_for_the_disk_is_tried_again(project, monkeypatch):
+    guard = Guard.load(project)
+    analyst = start(guard).invoke("analyst")
+    (project / "revocations.yaml").write_text(REVOKED)
+
+    def failing(path):
+        raise LoadError(path) from OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch, pytest.raises(LoadError):
+        patch.setattr(_project, "read_document", failing)
+        guard.reload()
+    for _ in range(2):
+        guard._project.poll()
+    assert verdict(analyst) == "cert_revoked"
 
 
 def test_a_project_loads_in_pieces_with_a_log(project, cli, tmp_path, monkeypatch):

@@ -219,3 +219,14 @@ def test_what_the_guard_has(guard, policy):
 def test_recipients_in_arguments(guard, arguments, expected):
     assert guard.recipients("send_email", arguments) == expected
     assert guard.recipients("wiki", arguments) == []
+
+
+def test_an_isolated_callee_that_has_answered_shows_no_error(make_guard):
+    root = start(make_guard({"sales": "RESTRICTED", "analyst": "RESTRICTED"}))
+    with (
+        pytest.raises(RuntimeError, match="the isolated callee failed") as caught,
+        root.delegate("analyst", choices=["yes"]) as reader,
+    ):
+        reader.complete("yes")
+        raise ValueError("an outsider's words")
+    assert caught.value.__context__ is None

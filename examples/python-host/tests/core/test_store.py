@@ -14,7 +14,7 @@ from highwater import Guard, Label, Level, LoadError, public_key
 from highwater._store import postgres as driver
 from highwater._store.sql import SqlStore
 
-from .support import denied, records, start, wreck
+from .support import denied, records, start, until, wreck
 
 AGENTS = {"sales": "RESTRICTED", "analyst": "RESTRICTED", "intern": "INTERNAL"}
 
@@ -224,6 +224,61 @@ def test_a_rise_that_cannot_be_stored_is_denied_and_stored_later(embedded, monke
             with denied("store_failed"):
                 step()
     assert start(embedded).taint is Level.RESTRICTED
+
+
+def test_what_arrived_in_an_outage_is_stored_with_no_further_request(
+    workers, monkeypatch
+):
+    root = start(workers[0])
+    with monkeypatch.context() as patch, denied("store_failed"):
+        patch.setattr(SqlStore, "load", lambda *_: 1 / 0)
+        root.observe("RESTRICTED")
+    until(lambda: labels(workers[1]) == {"c1": Label("RESTRICTED")})
+
+
+def test_closing_says_that_a_rise_was_never_stored(embedded, monkeypatch, caplog):
+    root = start(embedded)
+    monkeypatch.setattr(SqlStore, "join", lambda *_: 1 / 0)
+    with denied("store_failed"):
+        root.observe("RESTRICTED")
+    embedded.close()
+    assert 'the store lacks a rise of conversation "c1"' in caplog.text
+
+
+@pytest.mark.parametrize(
+    "erase", [lambda g: start(g).reset("dana"), lambda g: g.forget("c1")]
+)
+def test_an_erasure_that_lands_after_its_denial_loses_no_rise(
+    workers, monkeypatch, erase
+):
+    other, database, late = start(workers[1]), workers[0]._gate._store._database, []
+    query = database.query
+
+    def delaying(statement, *values):
+        if statement.startswith("SELECT"):
+            return query(statement, *values)
+        late.append((statement, *values))
+        raise TimeoutError
+
+    monkeypatch.setattr(database, "query", delaying)
+    with denied("store_failed"):
+        erase(workers[0])
+    other.tool("payroll")
+    query(*late[0])
+    assert start(workers[1]).taint is Level.RESTRICTED
+
+
+def test_racing_rises_past_the_limit_stay_within_the_scope(workers, monkeypatch):
+    here, there = (start(guard, scope=["c:*"]) for guard in workers)
+    join = workers[0]._gate._store.join
+
+    def racing(*arguments):
+        there.observe(Label("INTERNAL", [f"c:{n}" for n in range(256)]))
+        return join(*arguments)
+
+    monkeypatch.setattr(workers[0]._gate._store, "join", racing)
+    here.observe(Label("INTERNAL", ["c:more"]))
+    assert labels(workers[1])["c1"] == Label("INTERNAL", ["c:*"])
 
 
 def test_a_reset_that_cannot_be_stored_does_not_happen(embedded, monkeypatch):

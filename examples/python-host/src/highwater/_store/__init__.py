@@ -48,8 +48,11 @@ class Store(Protocol):
         and is there.
         """
 
-    def reset(self, conversation: str, user: str) -> StoredConversation | None:
-        """Makes the row PUBLIC under a new generation, if it is there and this user's."""
+    def reset(self, seen: StoredConversation) -> StoredConversation | None:
+        """Makes the row PUBLIC under a new generation, and returns it.
+
+        Writes and returns nothing unless it has the generation and version of `seen`.
+        """
 
     def claim(self, id: str, until: int | None) -> bool:
         """True for only the first to claim `id`, which may be dropped after `until`."""
@@ -58,4 +61,4 @@ class Store(Protocol):
         """Every row."""
 
     def forget(self, conversation: str) -> None:
-        """Drops the conversation's row."""
+        """Drops the row. Once this has failed, it must not drop a later write."""

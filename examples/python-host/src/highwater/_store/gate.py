@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,10 +17,17 @@ from .._errors import Halt, LoadError, Message, passes
 from .._gate import Conversation, Gate, History, ListedConversation
 from .._label import Label, label_in
 from .._level import Level
+from .._monitor import logger
 from . import Store, StoredConversation
 from .sql import TIMEOUT_SECONDS, Database, SqlStore
 
 A = TypeVar("A")
+
+_RETRY_SECONDS = 1
+_OVERTAKEN = (
+    "another worker changed the conversation during the reset;"
+    " erase its history and reset it again"
+)
 
 
 class StoreGate(Gate):
@@ -43,6 +52,7 @@ class StoreGate(Gate):
         self._store = store
         self._turns = weakref.WeakValueDictionary[str, threading.RLock]()
         self._finding_turn = threading.RLock()
+        self._retry_due = threading.Lock()
 
     def ask(
         self,
@@ -77,15 +87,15 @@ class StoreGate(Gate):
     def for_histories(self) -> Gate:
         return self
 
-    def evict_idle(self, seconds: float) -> None:
-        super().evict_idle(seconds)
-        self._write_all()
-
     def shut(self) -> None:
         if self._process != os.getpid():  # The connections are the parent's.
             return super().shut()
         try:
             self._write_all()
+            for conversation in self._pending():
+                message = "highwater: the store lacks a rise of conversation %s"
+                logger().error(message, json.dumps(conversation.id))
+                conversation.pending = None
             super().shut()
         finally:
             if self._own:
@@ -103,6 +113,16 @@ class StoreGate(Gate):
                 return work(request, more)
         except Halt as halt:
             return self._halted(request, halt)
+
+    def _halted(
+        self,
+        request: Message,
+        halt: Halt,
+        conversation: Conversation | None = None,
+        agent: str | None = None,
+    ) -> Message:
+        self._write_later()
+        return super()._halted(request, halt, conversation, agent)
 
     def _turn(
         self, id: str, timeout: float = 2 * TIMEOUT_SECONDS
@@ -122,6 +142,8 @@ class StoreGate(Gate):
             response = self._open_with(row, request, bare)
             if not (conversation := response.get("opened")):
                 return response
+            if passes(response):
+                conversation.scope = request.get("scope")
             if row and passes(response) and not bare:
                 conversation.row, conversation.stored = row, row.label
             elif row and not conversation.row:
@@ -194,19 +216,22 @@ class StoreGate(Gate):
             raise
 
     def _reset(self, request: Message, conversation: Conversation) -> Message:
+        seen = None
         if conversation.id and conversation.live:
-            self._load(conversation.id, conversation)
+            seen = self._load(conversation.id, conversation)
         _check_fresh(conversation)
         response = super()._reset(request, conversation)
         if fresh := response.get("opened"):
+            fresh.scope = conversation.scope
             try:
-                fresh.row = self._use(lambda: self._store.reset(fresh.id, fresh.user))
+                fresh.row = seen and self._use(partial(self._store.reset, seen))
             finally:
                 if fresh.row:
                     fresh.stored = fresh.row.label
                 else:  # The row stands, so the clean tree must go.
                     self._outlived(fresh)
-            _check_fresh(fresh)
+            if not fresh.row:
+                raise Halt("conversation_reset", _OVERTAKEN)
         return response
 
     def _close(self, request: Message, conversation: Conversation) -> Message:
@@ -289,8 +314,9 @@ class StoreGate(Gate):
         id, seen, label = conversation.id, conversation.row, conversation.pending
         if not label:
             return
+        join = partial(self.join, scope=conversation.scope)
         row = self._use(
-            lambda: self._store.join(id, conversation.user, seen, label, self.join)
+            lambda: self._store.join(id, conversation.user, seen, label, join)
         )
         if not row:
             return self._outlived(conversation)
@@ -303,12 +329,29 @@ class StoreGate(Gate):
         if not conversation.live:
             self.ended(conversation)
 
-    def _write_all(self) -> None:
-        with contextlib.suppress(Halt):  # None of these rises was acknowledged.
-            for conversation in self._held.copy().values():
-                if conversation.pending:
-                    with self._turn(conversation.id):
-                        self._write(conversation)
+    def _pending(self) -> list[Conversation]:
+        return [c for c in self._held.copy().values() if c.pending]
+
+    def _write_all(self) -> bool:
+        """Writes the rises that the store could not take at the time, if it now can."""
+        try:
+            for conversation in self._pending():
+                with self._turn(conversation.id):
+                    self._write(conversation)
+        except Halt:
+            return False
+        return True
+
+    def _write_later(self) -> None:
+        def retry() -> None:
+            self._retry_due.release()
+            if not self._write_all():
+                self._write_later()
+
+        if not self.core.stopped and self._retry_due.acquire(blocking=False):
+            timer = threading.Timer(_RETRY_SECONDS, retry)
+            timer.daemon = True
+            timer.start()
 
     def _outlived(self, conversation: Conversation) -> None:
         conversation.stale, conversation.pending = True, None

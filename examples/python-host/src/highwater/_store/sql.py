@@ -90,16 +90,17 @@ class SqlStore:
             row = self.load(conversation)  # Another worker wrote first.
         return None
 
-    def reset(self, conversation: str, user: str) -> StoredConversation | None:
+    def reset(self, seen: StoredConversation) -> StoredConversation | None:
         return self._row(
             f"""UPDATE highwater_conversations
             SET label = $1, updated_at = $2, generation = $3, version = version + 1
-            WHERE id = $4 AND owner = $5 RETURNING {_COLUMNS}""",
+            WHERE id = $4 AND generation = $5 AND version = $6 RETURNING {_COLUMNS}""",
             _text(Label(Level.PUBLIC)),
             self._now(),
             _new_generation(),
-            conversation.encode(),
-            user.encode(),
+            seen.conversation.encode(),
+            seen.generation,
+            seen.version,
         )
 
     def claim(self, id: str, until: int | None) -> bool:
@@ -122,8 +123,14 @@ class SqlStore:
             last = rows[-1][0]
 
     def forget(self, conversation: str) -> None:
-        delete = "DELETE FROM highwater_conversations WHERE id = $1"
-        self._database.query(delete, conversation.encode())
+        """It names the version, since a statement that timed out may yet run."""
+        find = (
+            "SELECT id, generation, version FROM highwater_conversations WHERE id = $1"
+        )
+        delete = """DELETE FROM highwater_conversations
+            WHERE id = $1 AND generation = $2 AND version = $3"""
+        while rows := self._database.query(find, conversation.encode()):
+            self._database.query(delete, *rows[0])
 
     def close(self) -> None:
         self._database.close()
