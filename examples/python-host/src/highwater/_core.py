@@ -73,6 +73,17 @@ class Core:
         finally:
             callers.discard(caller)
 
+    def status(self, session: int) -> Message:
+        """Asks for a session's labels, unless nothing has changed since it last did."""
+        known = self.machine.statuses
+        in_doubt = self.stopped or self._busy or self._damaged or self._overdue
+        if session in known and not in_doubt:
+            return known[session]
+        response = self.ask({"op": "status", "session": session})
+        if response["allow"]:
+            known[session] = response
+        return response
+
     def ask_in_pieces(self, pieces: Iterable[Message]) -> Message:
         """Asks each with no snapshot between them. Returns the last or first denied."""
         return self.alone(self._enter_all, pieces, None)

@@ -89,22 +89,22 @@ class Session:
     @property
     def label(self) -> Label:
         """All that this session has seen."""
-        return label_in(self._query("status")) or TOP
+        return label_in(self._status()) or TOP
 
     @property
     def conversation_label(self) -> Label:
         """All that any session of the conversation has seen."""
-        return label_in(self._query("status"), "conversation_") or TOP
+        return label_in(self._status(), "conversation_") or TOP
 
     @property
     def taint(self) -> Level:
         """The highest level that this session has seen."""
-        return Level(self._query("status")["taint"])
+        return Level(self._status()["taint"])
 
     @property
     def conversation_taint(self) -> Level:
         """The highest level that any session of the conversation has seen."""
-        return Level(self._query("status")["conversation_taint"])
+        return Level(self._status()["conversation_taint"])
 
     def tool(
         self,
@@ -329,7 +329,7 @@ class Session:
 
     def chain(self) -> Chain:
         """The agents from the root to this session."""
-        record = self._query("chain")
+        record = allowed(self._gate.core.ask({"op": "chain", "session": self._handle}))
         links = tuple(
             Link(
                 link["agent_id"],
@@ -370,8 +370,8 @@ class Session:
         request = {"op": op, "now": 0, "session": self._handle, **fields}
         return allowed(self._gate.ask(self._conversation, self._agent, request, stream))
 
-    def _query(self, op: str) -> Message:
-        return allowed(self._gate.core.ask({"op": op, "session": self._handle}))
+    def _status(self) -> Message:
+        return allowed(self._gate.core.status(self._handle))
 
     def _stream(self) -> Message:
         if self._streams is None:

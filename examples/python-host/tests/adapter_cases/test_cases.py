@@ -94,7 +94,9 @@ async def test_case(driver, case, worker, tmp_path):
         folder, expect = tmp_path / str(number), dict(run["expect"])
         with ExitStack() as stack:
             if run.get("guarded", True):
-                stage.guard = stack.enter_context(worker(case, run, folder, getattr(driver, "POLICY", {})))
+                stage.guard = stack.enter_context(
+                    worker(case, run, folder, getattr(driver, "POLICY", {}))
+                )
             before = records(folder)
             code = await end_of(driver, stage)
             logged = records(folder) - before

@@ -230,3 +230,18 @@ def test_an_isolated_callee_that_has_answered_shows_no_error(make_guard):
         reader.complete("yes")
         raise ValueError("an outsider's words")
     assert caught.value.__context__ is None
+
+
+def test_a_label_that_was_read_follows_every_change(guard):
+    sales = start(guard)
+    analyst = sales.invoke("analyst")
+    assert (sales.taint, sales.conversation_taint, analyst.taint) == ("PUBLIC",) * 3
+    analyst.tool("wiki")
+    assert (sales.taint, sales.conversation_taint) == ("PUBLIC", "INTERNAL")
+    analyst.complete()
+    assert sales.taint == "INTERNAL"
+    with denied("unknown_session"):
+        _ = analyst.taint
+    guard.close()
+    with denied("guard_failed"):
+        _ = sales.taint

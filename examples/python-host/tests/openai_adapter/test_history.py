@@ -199,3 +199,32 @@ def test_history_named_in_model_settings_is_refused(guard):
     settings = ModelSettings(extra_body={"previous_response_id": "resp_1"})
     with pytest.raises(Unguardable, match="previous_response_id"):
         GuardedRunner(guard, agent("sales", model_settings=settings), channel="chat")
+
+
+async def test_a_session_that_asks_for_the_context_gets_it(guard, world):
+    class Tenants:
+        session_id, session_settings = "c1", None
+
+        def __init__(self):
+            self.items = {"acme": []}
+
+        async def get_items(self, limit=None, *, wrapper):
+            return self.items[wrapper.context][-(limit or 0) :]
+
+        async def add_items(self, items, *, wrapper):
+            self.items[wrapper.context] += items
+
+        async def pop_item(self, *, wrapper):
+            return self.items[wrapper.context].pop()
+
+        async def clear_session(self, *, wrapper):
+            self.items[wrapper.context].clear()
+
+    sales = world.agent("sales", call("payroll"), "Read", call("web_search"), "Done")
+    runner = GuardedRunner(guard, sales, channel="chat")
+    options = {**ADA, "session": Tenants(), "context": "acme"}
+    for _ in range(2):
+        await runner.run("Go", **options)
+    assert world.ran == ["payroll"]
+    await runner.reset(**options)
+    assert options["session"].items == {"acme": []}

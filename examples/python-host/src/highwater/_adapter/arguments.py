@@ -11,6 +11,7 @@ from .. import Guard
 Schema = Mapping[str, Any]
 
 _ALTERNATIVES = ("anyOf", "oneOf", "allOf")
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def to_json(arguments: object, schema: Schema | None = None) -> str:
@@ -22,7 +23,7 @@ def to_json(arguments: object, schema: Schema | None = None) -> str:
         plain = _plain(arguments)
         if schema is not None:
             _declare(schema, schema, plain)
-        return json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
+        return _encode(plain)
     except (RecursionError, ValueError):
         return "null"
 
@@ -104,6 +105,12 @@ def _has(root: Schema, node: Any, path: Sequence[str]) -> bool:
     """Whether a value of the schema `node` can hold the path. One that says nothing can."""
     if not path or node is True:
         return node is not False
+    if (
+        len(path) == 1
+        and isinstance(node, dict)
+        and node.get("properties", {}).get(path[0])
+    ):
+        return True  # The usual case, which is asked at every call.
     for shape in _shapes(root, node, through=(*_ALTERNATIVES, "items", "prefixItems")):
         properties = shape.get("properties", {})
         named = [n for name, n in properties.items() if _fold(name) == _fold(path[0])]
@@ -169,6 +176,8 @@ def _declare(root: Schema, node: Any, value: Any) -> None:
 
 def _plain(value: Any) -> Any:
     """The value itself, and not what a serializer would mask, rename or leave out."""
+    if type(value) is str:
+        return value
     if isinstance(value, Enum):
         return _plain(value.value)
     if value is None or isinstance(value, str | int | float):
@@ -179,7 +188,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(_plain, value), key=repr)
-    if hasattr(value, "get_secret_value"):
+    if hasattr(type(value), "get_secret_value"):
         return _plain(value.get_secret_value())
     if hasattr(type(value), "model_fields"):
         is_root = getattr(value, "__pydantic_root_model__", False)

@@ -17,9 +17,9 @@ _PASSED_THROUGH = (
 
 def refuse(guard: Guard, problems: Iterable[str]) -> None:
     """Raises Unguardable if there are problems. An observe-only guard just warns."""
-    message = "\n".join(dict.fromkeys(problems))
-    if not message:
+    if not (found := [*problems]):
         return
+    message = "\n".join(dict.fromkeys(found))
     if guard.observe_only:
         _log.warning("HIGHWATER OBSERVE-ONLY, NOT ENFORCED: cannot guard: %s", message)
         return

@@ -19,22 +19,25 @@ class Stored(NamedTuple):
 
 def write(session: Session, user: str) -> dict[str, Any]:
     """JSON data for a history of the session's conversation. Adapters add their own keys."""
-    return {
-        "version": VERSION,
-        "user": user,
-        "label": session.conversation_label.to_json(),
-        "taint": session.conversation_taint.name,  # For the app. It is never read back.
-    }
+    label = session.conversation_label
+    # Only the guard knows what the mark counts as.
+    taint = session.conversation_taint if label.unlabelled else label.level
+    return _record(user, label, taint)
 
 
 def write_own(session: Session, user: str) -> dict[str, Any]:
     """`write`, for a history that only this session adds to."""
     label = session.label
+    return _record(user, label, label.level)
+
+
+def _record(user: str, label: Label, taint: Level) -> dict[str, Any]:
+    """`taint` is for the app. It is never read back."""
     return {
         "version": VERSION,
         "user": user,
         "label": label.to_json(),
-        "taint": label.level.name,
+        "taint": taint.name,
     }
 
 

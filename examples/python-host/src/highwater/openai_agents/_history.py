@@ -1,7 +1,6 @@
 """Keeps taint with history: labels, and the SDK session that puts one on every item."""
 
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, cast
 
@@ -14,6 +13,7 @@ from agents import (
 )
 from agents.memory import Session as History
 from agents.memory import is_openai_responses_compaction_aware_session
+from agents.memory.session import _session_accepts_wrapper
 
 from .._adapter import stored
 from .._adapter.asking import ask, uncancelled
@@ -85,12 +85,12 @@ def keeps_labels(history: History) -> bool:
 
 async def last_label(history: History, context: Any) -> Record | None:
     # Unlike the SDK's own queries, this one is made in the task that reads a stream.
-    items = await uncancelled(_call(history.get_items, 1, wrapper=wrap(context)))
+    items = await uncancelled(history.get_items(1, **_context_for(history, context)))
     return _label_on(items[-1]) if items else None
 
 
 async def erase(history: History, context: Any) -> None:
-    await _call(history.clear_session, wrapper=wrap(context))
+    await history.clear_session(**_context_for(history, context))
 
 
 class LabelledHistory:
@@ -107,34 +107,54 @@ class LabelledHistory:
         self._user = user
 
     async def get_items(
-        self, limit: int | None = None, *, wrapper: RunContextWrapper[Any] | None = None
+        self, limit: int | None = None, **context: Any
     ) -> list[TResponseInputItem]:
-        items = await _call(self._history.get_items, limit, wrapper=wrapper)
+        items = await self._history.get_items(limit, **context)
         if items:
             label = self._frame.join(_parts(self._frame, items))
             await ask(self._frame.session).observe(label, withhold=True)
         return [_without_label(item) for item in items]
 
-    async def add_items(
-        self,
-        items: list[TResponseInputItem],
-        *,
-        wrapper: RunContextWrapper[Any] | None = None,
-    ) -> None:
+    async def add_items(self, items: list[TResponseInputItem], **context: Any) -> None:
         label = label_of(self._frame, self._user)
-        labelled = [{**item, _KEY: label} for item in items]
-        await _call(self._history.add_items, labelled, wrapper=wrapper)
+        marked: list[Any] = [{**item, _KEY: label} for item in items]
+        await self._history.add_items(marked, **context)
 
-    async def pop_item(
-        self, *, wrapper: RunContextWrapper[Any] | None = None
-    ) -> TResponseInputItem | None:
-        item = await _call(self._history.pop_item, wrapper=wrapper)
+    async def pop_item(self, **context: Any) -> TResponseInputItem | None:
+        item = await self._history.pop_item(**context)
         return None if item is None else _without_label(item)
 
-    async def clear_session(
-        self, *, wrapper: RunContextWrapper[Any] | None = None
+    async def clear_session(self, **context: Any) -> None:
+        await self._history.clear_session(**context)
+
+
+class _LabelledWithContext(LabelledHistory):
+    """The SDK passes its context only to methods that name it, and is slower with those."""
+
+    async def get_items(
+        self, limit: int | None = None, *, wrapper: Any = None, **_: Any
+    ) -> list[TResponseInputItem]:
+        return await super().get_items(limit, wrapper=wrapper)
+
+    async def add_items(
+        self, items: list[TResponseInputItem], *, wrapper: Any = None, **_: Any
     ) -> None:
-        await _call(self._history.clear_session, wrapper=wrapper)
+        await super().add_items(items, wrapper=wrapper)
+
+    async def pop_item(
+        self, *, wrapper: Any = None, **_: Any
+    ) -> TResponseInputItem | None:
+        return await super().pop_item(wrapper=wrapper)
+
+    async def clear_session(self, *, wrapper: Any = None, **_: Any) -> None:
+        await super().clear_session(wrapper=wrapper)
+
+
+def labelled(history: History, frame: Frame, user: str) -> LabelledHistory:
+    kind = (
+        _LabelledWithContext if _session_accepts_wrapper(history) else LabelledHistory
+    )
+    return kind(history, frame, user)
 
 
 def _parts(frame: Frame, items: Sequence[Mapping[str, Any]]) -> Iterator[stored.Stored]:
@@ -163,8 +183,6 @@ def wrap(context: Any) -> RunContextWrapper[Any]:
     )
 
 
-async def _call(method: Callable[..., Any], *args: Any, wrapper: Any) -> Any:
-    """Calls a session's method, with the run context if it asks for one, as the SDK does."""
-    if "wrapper" in inspect.signature(method).parameters:
-        return await method(*args, wrapper=wrapper)
-    return await method(*args)
+def _context_for(history: History, context: Any) -> dict[str, Any]:
+    """The run context for a session that asks for it, as the SDK passes it."""
+    return {"wrapper": wrap(context)} if _session_accepts_wrapper(history) else {}

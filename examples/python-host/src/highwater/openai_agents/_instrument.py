@@ -81,7 +81,8 @@ class _ToolLister:
                 if isinstance(tool, FunctionTool)
             }
             for name, tool in frame.offered.items():
-                frame.app.providers.claim(provider_of(tool), name)
+                if callee_of(tool) is None:
+                    frame.app.providers.claim(provider_of(tool), name)
         return tools
 
 

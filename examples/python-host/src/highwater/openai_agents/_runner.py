@@ -247,7 +247,7 @@ class GuardedRunner:
                 route = _route(root_id, app.id_of(agent.name), labels)
                 await frame.follow(route, "continued")
             if history is not None:
-                options["session"] = _history.LabelledHistory(history, frame, user)
+                options["session"] = _history.labelled(history, frame, user)
             yield _Run(frame, user, agent or self._agent, input, options)
 
     def _problems(self, options: Mapping[str, Any]) -> Iterator[str]:

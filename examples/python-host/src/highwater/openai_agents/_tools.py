@@ -4,7 +4,6 @@ A copy can pause its own calls for approval without touching another run's. It h
 verdict: it asks the current frame, so it also serves a run that is resumed later.
 """
 
-import dataclasses
 import inspect
 import json
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from agents import (
     ToolInputGuardrail,
     ToolInputGuardrailData,
 )
+from agents._function_tool_arguments import PreparedFunctionArguments
 from agents.function_schema import FuncSchema
 from agents.tool import _get_function_tool_invoke_context
 from agents.util._approvals import evaluate_function_tool_approval
@@ -29,7 +29,7 @@ from .._adapter.providers import APP, Provider
 from .._adapter.refusal import explain
 from .._adapter.turn import Call
 
-_schemas: WeakKeyDictionary[Any, FuncSchema] = WeakKeyDictionary()
+_validators: WeakKeyDictionary[Any, tuple[Any, FuncSchema]] = WeakKeyDictionary()
 
 
 class Prepared(NamedTuple):
@@ -150,14 +150,16 @@ def _validate(tool: FunctionTool, written: str) -> tuple[str, Any] | None:
     if not hasattr(tool, "__wrapped__"):
         return None
     invoker: Any = tool.on_invoke_tool
-    ready = invoker.prepare_arguments(written, tool.name)
-    if ready.owner not in _schemas:
-        _schemas[ready.owner] = inspect.getclosurevars(ready.owner).nonlocals["schema"]
-    schema = _schemas[ready.owner]
+    if (function := invoker._invoke_tool_impl) not in _validators:
+        owner = invoker.prepare_arguments(written, tool.name).owner
+        _validators[function] = owner, inspect.getclosurevars(owner).nonlocals["schema"]
+    owner, schema = _validators[function]
     try:
         parsed = schema.params_pydantic_model(**json.loads(written or "{}"))
         args, kwargs = schema.to_call_args(parsed)
     except Exception:  # noqa: BLE001 - The SDK fails alike, and tells the model why.
         return None
     text = arguments.to_json(parsed, tool.params_json_schema)
-    return text, dataclasses.replace(ready, args=args, kwargs=kwargs)
+    return text, PreparedFunctionArguments(
+        owner=owner, arguments=written, args=args, kwargs=kwargs
+    )

@@ -283,11 +283,11 @@ class Checks(AbstractCapability[Any]):
             parts = _history.last_calls(ctx.messages)
             if any(part.tool_call_id in written for part in parts):
                 written = {**dict(self._validate(ctx, parts)), **written}
-            prepared = [self._call(ctx, key, *value) for key, value in written.items()]
-            calls = [call for call, problems in prepared if not problems]
             # Which of several calls comes first is chance, so only a lone one is replaced.
-            is_lone = exact is not None and written.keys() == {exact.id}
-            await self._frame.plan([exact] if exact and is_lone else calls)
+            if exact is not None and written.keys() == {exact.id}:
+                return await self._frame.plan([exact])
+            prepared = [self._call(ctx, key, *value) for key, value in written.items()]
+            await self._frame.plan(call for call, problems in prepared if not problems)
 
     def _validate(
         self, ctx: RunContext[Any], parts: Sequence[ToolCallPart]
