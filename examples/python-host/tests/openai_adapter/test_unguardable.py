@@ -2,8 +2,10 @@
 
 import pytest
 from agents import (
+    Agent,
     GuardrailFunctionOutput,
     Handoff,
+    ModelRetrySettings,
     ModelSettings,
     RunConfig,
     Runner,
@@ -14,11 +16,17 @@ from agents import (
     input_guardrail,
 )
 from agents.sandbox import SandboxAgent
+from agents.testing import ModelStep, ScriptedModel
 from highwater import Unguardable
 from highwater.openai_agents import GuardedRunner
-from openai.types.responses import ResponseFileSearchToolCall
+from openai.types.responses import (
+    Response,
+    ResponseCompletedEvent,
+    ResponseFileSearchToolCall,
+    ResponseFunctionWebSearch,
+)
 
-from .kit import ADA, SECRET, agent, as_tool, ask, call, codes, heard, to
+from .kit import ADA, SECRET, agent, as_tool, ask, call, codes, denied, heard, say, to
 
 PASSTHROUGH = ModelSettings(extra_body={"tools": [{"type": "web_search"}]})
 
@@ -160,3 +168,32 @@ async def test_observe_only_logs_what_it_would_deny_and_lets_it_run(
     )
     for logged in ["NOT ENFORCED", "unknown_agent", "write_down", "ceiling", "blog"]:
         assert logged in caplog.text
+
+
+@pytest.mark.parametrize("streams", [False, True])
+async def test_no_retry_swallows_a_refusal(guard, streams):
+    action = {"type": "search", "query": "Acme"}
+    search = ResponseFunctionWebSearch(
+        id="ws", type="web_search_call", status="completed", action=action
+    )
+    response = Response.model_construct(id="r", output=[search], usage=None)
+    done = ResponseCompletedEvent(
+        type="response.completed", response=response, sequence_number=0
+    )
+    first = ModelStep.stream([done]) if streams else [search]
+    retry = ModelRetrySettings(max_retries=2, policy=lambda _: True)
+    model = ScriptedModel([first, [say("Hi")]])
+    sales = Agent("sales", model=model, model_settings=ModelSettings(retry=retry))
+    runner = GuardedRunner(guard, sales, channel="chat")
+    with pytest.raises(Unguardable, match="the provider ran"):
+        if streams:
+            [event async for event in runner.run_streamed("Go", **ADA).stream_events()]
+        else:
+            await runner.run("Go", **ADA)
+
+
+async def test_an_error_handlers_answer_is_output(guard, world):
+    runner = GuardedRunner(guard, world.agent("sales", call("payroll")), channel="blog")
+    handlers = {"max_turns": lambda failure: str(failure.run_data.history)}
+    with denied("write_down"):
+        await runner.run("Go", **ADA, max_turns=1, error_handlers=handlers)

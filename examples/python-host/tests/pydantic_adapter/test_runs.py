@@ -7,6 +7,7 @@ from highwater import Approval, Unguardable
 from highwater.adapters import Subagent
 from pydantic import BaseModel
 from pydantic_ai import (
+    Agent,
     AgentRunResult,
     DeferredToolRequests,
     DeferredToolResults,
@@ -23,6 +24,7 @@ from pydantic_ai.capabilities import (
 from pydantic_ai.conversation_store import InMemoryConversationStore
 from pydantic_ai.exceptions import RetryModelRequest
 from pydantic_ai.messages import ModelRequest, NativeToolCallPart
+from pydantic_ai.models.fallback import FallbackModel
 
 from .kit import ADA, SECRET, call, denied
 
@@ -339,3 +341,41 @@ async def test_the_user_resets_a_stored_conversation(make_guard, world, tmp_path
     assert taint((await agent.run("Go", **ADA)).all_messages()) == "RESTRICTED"
     await agent.reset(**ADA)
     assert taint((await agent.run("Go", **ADA)).all_messages()) == "PUBLIC"
+
+
+async def test_no_fallback_model_swallows_a_refusal(guard, world):
+    first = world.model("first", [NativeToolCallPart("lookup", {})])
+    model = FallbackModel(
+        first, world.model("second", ["Hi"]), fallback_on=(Exception,)
+    )
+    with pytest.raises(Unguardable, match="lookup"):
+        await world.guarded(guard, Agent(model, name="sales")).run("Go", **ADA)
+    assert world.asked == ["first"]
+
+
+def test_a_stream_for_code_with_no_event_loop(guard, world):
+    def stream(channel):
+        sales = world.agent("sales", call("payroll"), SECRET)
+        return world.guarded(guard, sales, channel).run_stream_sync("Go", **ADA)
+
+    result = stream("chat")
+    assert (list(result.stream_text()), taint(result.all_messages())) == (
+        [SECRET],
+        "RESTRICTED",
+    )
+    with denied("write_down"):
+        list(stream("blog").stream_text())
+
+
+async def test_the_streams_of_nodes_are_held_to_the_channel(guard, world):
+    agent = world.guarded(guard, world.agent("sales", call("payroll"), SECRET), "blog")
+    events = []
+    with denied("write_down"):
+        async with agent.iter("Go", **ADA) as run:
+            async for node in run:
+                if Agent.is_model_request_node(node) or Agent.is_call_tools_node(node):
+                    async with node.stream(run.ctx) as stream:
+                        async for event in stream:
+                            events.append(event)
+    assert events
+    assert SECRET not in repr(events)

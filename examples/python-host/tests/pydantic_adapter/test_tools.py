@@ -15,7 +15,7 @@ from pydantic_ai import (
     Tool,
     ToolDefinition,
 )
-from pydantic_ai.capabilities import Hooks
+from pydantic_ai.capabilities import Capability, Hooks
 from pydantic_ai.mcp import MCPToolset
 
 from .kit import ADA, SECRET, call, denied
@@ -190,3 +190,23 @@ async def test_a_servers_defaults_count_and_its_aliases_are_refused(guard, world
     sales = world.agent("sales", turn, "Done", tools=[], toolsets=[server("mail")])
     await world.guarded(guard, sales).using(taint="CONFIDENTIAL").run("Go", **ADA)
     assert world.heard["sales"] == ["write_down", "unguardable", "sent"]
+
+
+async def test_tools_that_are_loaded_later_are_guarded(make_guard, policy, world):
+    for own in "search_tools", "load_capability":
+        policy["tools"][own] = {**policy["tools"]["wiki"], "returns": "PUBLIC"}
+    payroll = world.tool("payroll", defer_loading=True, description="payroll")
+    web = Capability(
+        id="web",
+        description="Web",
+        defer_loading=True,
+        tools=[world.tool("web_search")],
+    )
+    turns = [
+        call("search_tools", queries=["payroll"]),
+        call("load_capability", id="web"),
+    ]
+    turns += [call("payroll"), call("web_search"), "Done"]
+    sales = world.agent("sales", *turns, tools=[payroll], capabilities=[web])
+    await world.guarded(make_guard(), sales).run("Go", **ADA)
+    assert world.heard["sales"][2:] == ["ok", "write_down"]
