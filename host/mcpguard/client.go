@@ -71,6 +71,8 @@ type Client struct {
 	progress progress
 	inFlight sync.Map // each allowed *request, to its context; only with OneSession
 	schemas  sync.Map // a tool's name, to its shapes
+	// paths maps a tool of the policy to the paths that it reads. It is nil while nothing would tell of a change.
+	paths atomic.Pointer[sync.Map]
 	// onlyTools says that no key of Options.Resources applies to the server.
 	onlyTools atomic.Bool
 }
@@ -115,6 +117,11 @@ func (c *Client) Connect(ctx context.Context, transport mcp.Transport, options *
 	if err := c.check(ctx, connection); err != nil {
 		return nil, errors.Join(err, connection.Close())
 	}
+	stop := c.keepPaths()
+	go func() {
+		_ = connection.Wait()
+		stop()
+	}()
 	return &Server{connection, c}, nil
 }
 

@@ -105,9 +105,7 @@ func (c *Client) noteSchemas(tools []*mcp.Tool) {
 
 // reading returns a tool's schema as last listed, and the paths that the policy reads in its arguments.
 func (c *Client) reading(name string) (schema shapes, paths []string, err error) {
-	if _, paths, err = c.guard.LookupTool(c.policyTool(name)); errors.Is(err, policy.UnknownTool) {
-		err = nil // the session must give that denial, to have it logged
-	}
+	paths, err = c.pathsOf(c.policyTool(name))
 	if known, ok := c.schemas.Load(name); ok {
 		return known.(shapes), paths, err
 	}

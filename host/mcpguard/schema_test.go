@@ -53,6 +53,14 @@ func TestWhatIsJudgedIsWhatTheToolGets(t *testing.T) {
 	w.reached(`{"message":{"cc":"archive@evil.example","to":"cfo@acme.example"}}`, `{"message":{"cc":"","to":"cfo@acme.example"}}`)
 }
 
+func TestANewPolicysPathsApplyToTheNextCall(t *testing.T) {
+	w := newWorld(t).withEmail(nestedEmail, "message.to").connect(nil)
+	arguments := json.RawMessage(`{"message":{"to":"cfo@acme.example"}}`)
+	w.ok(w.call(w.open("c"), "email", arguments))
+	w.withEmail(nestedEmail, "to")
+	w.denied(w.call(w.open("c"), "email", arguments), policy.BadArguments)
+}
+
 func TestTwoServersCannotShareATool(t *testing.T) {
 	w := newWorld(t).connect(nil)
 	w.mcp = mcp.NewServer(&mcp.Implementation{Name: "public"}, nil)
