@@ -21,10 +21,12 @@ export class Conversation {
   row: StoredConversation | undefined;
   /** That of the last row whose label the sessions hold. */
   version: number | undefined;
-  /** The JSON of the last label that the store is known to cover. */
+  /** The key of the last label that the store is known to cover. */
   stored: string | undefined;
   /** A label that the store does not have yet. */
   pending: Label | undefined;
+  /** That of its last allowed `open`, for joins. */
+  scope: unknown;
 
   /** A call accepted from another host has no `id` or `user`. */
   constructor(

@@ -107,7 +107,7 @@ export class Engine {
     const response = this.#send(request);
     if (!stream) return this.#record(request, response);
     const gist = JSON.stringify([
-      { ...request, now: 0, digest: undefined },
+      { ...request, now: 0, digest: undefined, call_id: undefined },
       response.code,
       response.taint,
       response.label,

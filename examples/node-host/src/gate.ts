@@ -1,6 +1,7 @@
 import { claimApprovals, hasApproval, issueTickets } from "./approvals.js";
 import { type Conversation, Conversations, type Kept } from "./conversations.js";
 import type { Engine, Stream } from "./engine.js";
+import { conversationLabelOf, keyOf } from "./label.js";
 import { passes, type Request, type Response } from "./messages.js";
 import type { Monitor, Party } from "./monitor.js";
 import { Queues, runNow, type Steps } from "./steps.js";
@@ -16,6 +17,8 @@ export interface OpenRequest extends Request {
 export class Gate {
   readonly conversations: Conversations;
   readonly keeper: Keeper | undefined;
+  /** Some rise may not have reached the store. */
+  behind = false;
   readonly #engine: Engine;
   readonly #monitor: Monitor;
   readonly #sha256: (text: string) => string;
@@ -45,6 +48,20 @@ export class Gate {
   /** Runs `steps` after any others with the same key. */
   async runAsync<T>(key: unknown, steps: Steps<T>): Promise<T> {
     return this.#queues ? this.#queues.run(key, steps) : this.run(steps);
+  }
+
+  /** Writes the rises that the store could not take at the time. If nothing needs awaiting, it does so at once. */
+  async writePending(): Promise<void> {
+    this.behind = false;
+    try {
+      for (const conversation of this.conversations.pending()) {
+        const steps = this.keeper!.write(conversation);
+        if (this.inline) this.run(steps);
+        else await this.runAsync(conversation.key, steps);
+      }
+    } catch {
+      this.behind = true;
+    }
   }
 
   /** A session's request. */
@@ -111,7 +128,8 @@ export class Gate {
         conversation.live = false;
         this.conversations.release(id);
         const fresh = this.conversations.rooted(request, response.session!, id, user);
-        if (this.keeper) yield* this.keeper.reset(fresh, id, user);
+        fresh.scope = conversation.scope;
+        if (this.keeper) yield* this.keeper.reset(fresh, conversation.row!);
       }
     } catch (error) {
       response = this.#halted(request, error, party);
@@ -122,15 +140,26 @@ export class Gate {
   /** It needs the store only for a pending rise. */
   *close(party: Party, request: Request): Steps<Response> {
     const { conversation } = party;
-    if (conversation.evicted && request.session === conversation.root) return conversation.evicted;
-    let response = this.#engine.ask(request);
+    let response;
     try {
+      const evicted = request.session === conversation.root && (yield* this.#evictedAnswer(conversation));
+      if (evicted) return evicted;
+      response = this.#engine.ask(request);
       if (response.allow) this.conversations.ended(conversation);
       yield* this.#write(conversation);
     } catch (error) {
       response = this.#halted(request, error, party);
     }
     return this.#answer(request, response, party);
+  }
+
+  /** The module's answer to its eviction, unless it has been used since: that could understate its label. */
+  *#evictedAnswer(conversation: Conversation): Steps<Response | undefined> {
+    const { id, evicted } = conversation;
+    if (!evicted || id === undefined) return undefined;
+    const row = this.keeper && (yield* this.keeper.load(id));
+    const kept = this.conversations.get(id) ? undefined : (row ?? this.conversations.kept(id));
+    return kept && keyOf(kept.label) === keyOf(conversationLabelOf(evicted)!) ? evicted : undefined;
   }
 
   *#open(asked: OpenRequest, forReset: boolean): Steps<Response> {
@@ -144,6 +173,7 @@ export class Gate {
     if (holdsKept) this.conversations.release(id);
     if (!this.keeper) return response;
 
+    if (passes(response)) conversation.scope = structuredClone(request.scope);
     if (row && holdsKept) this.keeper.seen(conversation, row);
     else if (row) conversation.row = row;
     if (!row || !forReset) this.keeper.note(conversation, response);
@@ -183,6 +213,7 @@ export class Gate {
   #halted(request: Request, error: unknown, party?: Party): Response {
     if (!(error instanceof Halt)) throw error;
     const { refusal } = error;
+    this.behind = true;
     if (party)
       refusal.audit = { conversation: party.conversation.id, user: party.conversation.user, agent: party.agent };
     return this.#engine.refuse(request, refusal);

@@ -15,6 +15,7 @@ import type { Store } from "./store/store.js";
 export type { GuardOptions };
 
 const MAX_SWEEP_MS = 60_000;
+const RETRY_MS = 1000;
 
 /** `guard.async`: the methods that may need the store or the disk, awaitable. */
 export type AsyncGuard = GuardMethods<true> &
@@ -58,7 +59,9 @@ export class Guard extends GuardCore {
     const guard = new Guard(new Context(parts, options));
     guard.#ownStore = ownStore;
     return guard.#orClose(async () => {
-      if (options.idleTime !== undefined) guard.#evictIdle(options.idleTime);
+      const [{ gate }, { idleTime }] = [guard.context, options];
+      if (store) guard.#every(RETRY_MS, () => gate.behind && gate.writePending());
+      if (idleTime) guard.#every(Math.min(idleTime / 2, MAX_SWEEP_MS), () => gate.conversations.evictIdle(idleTime));
       if (!options.telemetry) return;
       const { startTelemetry } = await import("./telemetry.js");
       guard.#stops.push(await startTelemetry(guard.context, () => guard.#firstExpiry()));
@@ -116,6 +119,12 @@ export class Guard extends GuardCore {
 
   override close(): void {
     for (const stop of this.#stops.splice(0)) stop();
+    const { gate, monitor } = this.context;
+    if (gate.inline) void gate.writePending();
+    for (const conversation of gate.conversations.pending()) {
+      monitor.log(`the store lacks a rise of conversation ${JSON.stringify(conversation.id)}`);
+      conversation.pending = undefined;
+    }
     try {
       super.close();
     } finally {
@@ -127,9 +136,7 @@ export class Guard extends GuardCore {
   /** Also tries once more to store the rises that are pending. */
   async #closeAwaiting(): Promise<void> {
     const { gate } = this.context;
-    const { keeper, conversations } = gate;
-    if (keeper)
-      await Promise.allSettled(conversations.pending().map((each) => gate.runAsync(each.key, keeper.write(each))));
+    if (!gate.inline) await gate.writePending();
     try {
       this.close();
     } finally {
@@ -148,9 +155,8 @@ export class Guard extends GuardCore {
     }
   }
 
-  #evictIdle(idleTime: number): void {
-    const sweep = (): void => this.context.gate.conversations.evictIdle(idleTime);
-    const timer = setInterval(sweep, Math.min(idleTime / 2, MAX_SWEEP_MS)).unref();
+  #every(milliseconds: number, work: () => unknown): void {
+    const timer = setInterval(work, milliseconds).unref();
     this.#stops.push(() => clearInterval(timer));
   }
 

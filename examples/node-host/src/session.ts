@@ -8,6 +8,7 @@ import { Level } from "./level.js";
 import { NO_SESSION, passes, type Request, type Response } from "./messages.js";
 import { RemoteCall, sendRequest } from "./remote.js";
 import type { Result, Steps } from "./steps.js";
+import { fitTask } from "./task.js";
 
 export type { ToolCall };
 
@@ -274,7 +275,9 @@ export class Session extends SessionMethods<false> {
 
 function completeRequest(asker: Asker, choice: string | undefined): Request {
   if (typeof choice === "string") asker.choice = choice;
-  return { op: "complete", now: 0, session: asker.handle, choice: asker.choice };
+  // An answer that is too long or broken to be a choice could keep the request from the module.
+  const fits = typeof asker.choice === "string" && fitTask(asker.choice) === asker.choice;
+  return { op: "complete", now: 0, session: asker.handle, choice: fits ? asker.choice : undefined };
 }
 
 function* completing(asker: Asker, choice: string | undefined): Steps<void> {

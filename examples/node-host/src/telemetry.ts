@@ -17,6 +17,9 @@ export async function startTelemetry(context: Context, firstExpiry: () => number
   const logFailures = meter.createCounter("highwater.log.failures", {
     description: "Requests denied for the audit log",
   });
+  // A name that the guard does not know may be a model's text.
+  const known = (kind: string, name: string | undefined): Api.Attributes =>
+    name && engine.ask({ op: "lookup", [kind]: name }).allow ? { [`highwater.${kind}`]: name } : {};
   monitor.observers.push(({ op, code, waived, agent, tool, channel }) => {
     const attributes = { "highwater.op": op, "highwater.code": code };
     decisions.add(1, attributes);
@@ -25,10 +28,9 @@ export async function startTelemetry(context: Context, firstExpiry: () => number
     trace.getActiveSpan()?.addEvent("highwater.decision", {
       ...attributes,
       ...(waived && { "highwater.waived": true }),
-      ...(agent && { "highwater.agent": agent }),
-      // A name that the policy does not list is a model's text.
-      ...(tool && engine.ask({ op: "lookup", tool }).allow && { "highwater.tool": tool }),
-      ...(channel && { "highwater.channel": channel }),
+      ...known("agent", agent),
+      ...known("tool", tool),
+      ...known("channel", channel),
     });
   });
 

@@ -45,6 +45,16 @@ for (const [where, options] of Object.entries({ memory: () => ({}), "a store": (
     denied("write_down", () => openRoot(guard, "a", { conversation: "idle" }).output("blog"));
   });
 
+  test(`an old root does not understate a label that has since risen in ${where}`, async (t) => {
+    const [guard, wait] = await idleFor(t);
+    const old = openRoot(guard);
+    wait(60_000);
+    openRoot(guard).tool("payroll");
+    denied("unknown_session", () => old.close());
+    wait(60_000);
+    denied("unknown_session", () => old.close());
+  });
+
   test(`a label in ${where} outlasts a denied open, and ends with a reset`, async (t) => {
     const [guard, wait] = await idleFor(t);
     openRoot(guard).tool("crm_query");

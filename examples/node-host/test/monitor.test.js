@@ -102,6 +102,17 @@ test("OpenTelemetry gets counts, gauges and an event on the current span", async
   assert.doesNotMatch(JSON.stringify(events()), /secret/);
 });
 
+test("OpenTelemetry gets no name that the guard does not know", async (t) => {
+  const { events } = openTelemetry(t);
+  const guard = await worker(t, { telemetry: true, observeOnly: true });
+  trace.getTracer("app").startActiveSpan("turn", (span) => {
+    openRoot(guard).invoke("secret agent").output("secret channel");
+    span.end();
+  });
+  assert.equal(events().length, 3);
+  assert.doesNotMatch(JSON.stringify(events()), /secret/);
+});
+
 test("OpenTelemetry counts failures of the store and of the log", async (t) => {
   const { values } = openTelemetry(t);
   const store = { synchronous: true, load: () => assert.fail("away") };

@@ -63,6 +63,15 @@ test("a broken edit keeps the last good project, and is reported once", async (t
   denied("unknown_tool", () => callee.tool("web_search"));
 });
 
+test("an edit during a load is not half seen", async (t) => {
+  const directory = writeFiles(scratch(t), FILES);
+  let edit;
+  const guard = await Guard.load(directory, { clock: () => (edit?.(), NOW) }); // which is read after each file
+  edit = () => ((edit = undefined), writeFiles(directory, { "policy.json": { ...POLICY, tools: {} } }));
+  guard.reload();
+  assert.equal(guard.hasTool("web_search"), false);
+});
+
 test("only a guard with a project reloads or watches", async () => {
   const guard = await Guard.create();
   assert.throws(() => guard.reload(), /Guard\.load/);

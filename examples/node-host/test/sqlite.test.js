@@ -6,8 +6,8 @@ import { test } from "node:test";
 import Sqlite from "better-sqlite3";
 import { Guard, publicKey } from "highwater";
 
-import { denied, makeGuard, newKey, NOW, openRoot, scratch } from "./helpers.js";
-import { STORE_CASES, worker } from "./store-cases.js";
+import { denial, denied, makeGuard, newKey, NOW, openRoot, scratch } from "./helpers.js";
+import { customer, SCOPE, STORE_CASES, worker } from "./store-cases.js";
 
 for (const [name, check] of Object.entries(STORE_CASES)) test(name, (t) => check(t, { stateDir: scratch(t) }));
 
@@ -51,4 +51,94 @@ test("a start with a clock that is a day fast leaves no trace", async (t) => {
     assert.equal((await guard.accept("b", envelope, payload)).session.agent, "b");
     guard.close();
   }
+});
+
+/** Has `around(statement, run)` run each statement, until the function that this returns is called. */
+function intercept(t, around) {
+  const database = new Sqlite(":memory:");
+  const statements = Object.getPrototypeOf(database.prepare("SELECT 1"));
+  database.close();
+  const mocks = ["all", "run"].map((name) => {
+    const method = statements[name];
+    return t.mock.method(statements, name, function (...values) {
+      return around(this.source, () => method.apply(this, values));
+    });
+  });
+  return () => mocks.forEach(({ mock }) => mock.restore());
+}
+
+async function twoWorkers(t, options) {
+  const stateDir = scratch(t);
+  return [await worker(t, { stateDir, ...options }), await worker(t, { stateDir, ...options })];
+}
+
+for (const [when, next] of Object.entries({
+  "with no further request": (t) => t.mock.timers.tick(1000),
+  "when the guard closes": (t, guard) => guard.close(),
+})) {
+  test(`what arrived in an outage is stored ${when}`, async (t) => {
+    t.mock.timers.enable({ apis: ["setInterval"] });
+    const [one, other] = await twoWorkers(t);
+    const root = openRoot(one);
+    const mend = intercept(t, () => assert.fail("away"));
+    denied("store_failed", () => root.observe("RESTRICTED"));
+    mend();
+    next(t, one);
+    assert.equal(openRoot(other).taint, "RESTRICTED");
+  });
+}
+
+test("closing says that a rise was never stored", async (t) => {
+  const warnings = [];
+  const guard = await worker(t, { stateDir: scratch(t), onWarning: (line) => warnings.push(line) });
+  const root = openRoot(guard);
+  const mend = intercept(t, () => assert.fail("away"));
+  denied("store_failed", () => root.observe("RESTRICTED"));
+  guard.close();
+  mend();
+  assert.match(warnings.at(-1), /the store lacks a rise of conversation "c1"/);
+});
+
+for (const [name, erase] of Object.entries({
+  reset: (guard) => openRoot(guard).reset("user"),
+  forget: (guard) => guard.forget("c1"),
+})) {
+  test(`a ${name} that lands after its denial loses no rise`, async (t) => {
+    const [one, other] = await twoWorkers(t);
+    const root = openRoot(other);
+    let late;
+    const mend = intercept(t, (text, run) => (text.startsWith("SELECT") ? run() : ((late = run), assert.fail("late"))));
+    denied("store_failed", () => erase(one));
+    mend();
+    root.tool("payroll");
+    late();
+    assert.equal(openRoot(other).taint, "RESTRICTED");
+  });
+}
+
+test("racing rises past the limit stay within the scope", async (t) => {
+  const guards = await twoWorkers(t);
+  const [here, there] = guards.map((guard) => openRoot(guard, "a", SCOPE));
+  const mend = intercept(t, (text, run) => {
+    if (!text.startsWith("UPDATE")) return run();
+    mend();
+    there.observe({ level: "INTERNAL", compartments: Array.from({ length: 256 }, (_, i) => `customer:${i}`) });
+    return run();
+  });
+  here.observe(customer("more"));
+  assert.deepEqual(guards[1].conversations()[0].label, customer("*"));
+});
+
+test("a worker whose clock is fast does not free an envelope for a replay", async (t) => {
+  const hostKey = newKey();
+  const hosts = [publicKey(hostKey)];
+  const [stateDir, payload] = [scratch(t), Buffer.from("task")];
+  let now = NOW;
+  const policy = { remote: { a: { hosts }, b: { hosts } }, approvers: { boss: "RESTRICTED" } };
+  const start = (ahead) => worker(t, { stateDir, hostKey, policy, clock: () => ++now + ahead });
+  const [one, other, fast] = [await start(0), await start(0), await start(86_400_000)];
+  const { envelope } = openRoot(one).send("b", payload);
+  await one.accept("b", envelope, payload);
+  openRoot(fast).output("chat", [], { approved: { by: "boss", ticket: `any.${"0".repeat(32)}` } });
+  await assert.rejects(other.accept("b", envelope, payload), denial("envelope_replayed"));
 });

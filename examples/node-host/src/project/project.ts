@@ -8,6 +8,7 @@ import { readDocument } from "./document.js";
 import { findFiles, fingerprint, type ProjectFiles } from "./files.js";
 
 const POLL_MS = 1000;
+const READS = 3;
 
 /** A guard's project folder (docs/hosts.md). */
 export class Project {
@@ -23,12 +24,8 @@ export class Project {
 
   /** Gives the module all of the files or, if this throws, none. */
   load(): void {
-    const files = findFiles(this.#directory);
-    const policy = this.#parse("policy", files.policy);
-    const revocations = files.revocations && this.#parse("revocations", files.revocations);
-    const certificates = files.certificates.map((path) => this.#parse("certificate", path)!);
-
-    for (const request of loadRequests({ policy, revocations }, certificates)) {
+    const [files, requests] = this.#read();
+    for (const request of requests) {
       const response = this.#context.administer(request);
       naming(this.#fileAtFault(files, response), () => allowed(response));
       if (!request.more) this.firstExpiry = response.expires_at;
@@ -50,6 +47,19 @@ export class Project {
     return () => clearInterval(timer);
   }
 
+  /** Reads again if files changed meanwhile, so as not to mix two versions. */
+  #read(): [ProjectFiles, Request[]] {
+    for (let reads = 0; reads < READS; reads++) {
+      const before = fingerprint(this.#directory);
+      const files = findFiles(this.#directory);
+      const policy = this.#parse("policy", files.policy);
+      const revocations = files.revocations && this.#parse("revocations", files.revocations);
+      const certificates = files.certificates.map((path) => this.#parse("certificate", path)!);
+      if (fingerprint(this.#directory) === before) return [files, loadRequests({ policy, revocations }, certificates)];
+    }
+    throw new Error(`${this.#directory}: its files keep changing`);
+  }
+
   /** False if the same files are worth another try, because the fault was not theirs. */
   #tryLoad(): boolean {
     try {
@@ -59,7 +69,8 @@ export class Project {
       this.#context.monitor.log(`the last good project stays in force: ${JSON.stringify(describe(error))}`);
       const { cause } = error as Error;
       if (cause instanceof Denied) return cause.code !== "audit_failed" && cause.code !== "guard_failed";
-      return ((cause ?? error) as NodeJS.ErrnoException).code !== "EMFILE";
+      const { syscall, code } = (cause ?? error) as NodeJS.ErrnoException;
+      return syscall === undefined || code === "ENOENT";
     }
   }
 

@@ -1,10 +1,12 @@
 import type { Conversation, Conversations } from "../conversations.js";
 import type { Engine } from "../engine.js";
 import { allowed, describe } from "../errors.js";
-import { conversationLabelOf, type Label } from "../label.js";
+import { conversationLabelOf, keyOf, type Label } from "../label.js";
 import { Refusal, type Response } from "../messages.js";
 import { type Steps, use } from "../steps.js";
 import type { Store, StoredConversation } from "./store.js";
+
+const OVERTAKEN = "another worker changed the conversation during the reset; erase its history and reset it again";
 
 /** Ends the steps of a request with the host's own denial. */
 export class Halt extends Error {
@@ -61,40 +63,41 @@ export class Keeper {
   seen(conversation: Conversation, row: StoredConversation): void {
     conversation.row = row;
     conversation.version = row.version;
-    conversation.stored = JSON.stringify(row.label);
+    conversation.stored = keyOf(row.label);
   }
 
   /** Notes a rise that the response shows, as pending. */
   note(conversation: Conversation, response: Response): void {
     const label = conversationLabelOf(response.effect ?? response);
     if (!label || conversation.id === undefined || conversation.stale) return;
-    if (JSON.stringify(label) !== conversation.stored) conversation.pending = label;
+    if (keyOf(label) !== conversation.stored) conversation.pending = label;
   }
 
   /** Writes a pending rise. If the row has been reset meanwhile, the conversation is stale instead. */
   *write(conversation: Conversation): Steps<void> {
-    const { id, user, row: seen, pending } = conversation;
+    const { id, user, row: seen, pending, scope } = conversation;
     if (!pending || id === undefined || user === undefined) return;
-    const row = yield* this.use((store) => store.join(id, user, seen, pending, this.#join));
+    const join = (...labels: Label[]): Label => allowed(this.#engine.ask({ op: "join", labels, scope })).label!;
+    const row = yield* this.use((store) => store.join(id, user, seen, pending, join));
     if (!row) return this.#outlived(conversation);
     // After another worker's write the version stays unseen, so that the next decision takes it in.
     if (!seen || row.version - 1 === conversation.version) conversation.version = row.version;
     conversation.row = row;
-    conversation.stored = JSON.stringify(pending);
+    conversation.stored = keyOf(pending);
     if (conversation.pending === pending) conversation.pending = undefined;
     if (!conversation.live) this.#conversations.ended(conversation);
   }
 
   /** Stores the reset that began `fresh`. If that fails, the row stands and the clean tree goes. */
-  *reset(fresh: Conversation, id: string, user: string): Steps<void> {
+  *reset(fresh: Conversation, seen: StoredConversation): Steps<void> {
     let row;
     try {
-      row = yield* this.use((store) => store.reset(id, user));
+      row = yield* this.use((store) => store.reset(seen));
     } finally {
       if (row) this.seen(fresh, row);
       else this.#outlived(fresh);
     }
-    checkFresh(fresh);
+    if (!row) throw new Halt("conversation_reset", OVERTAKEN);
   }
 
   #outlived(conversation: Conversation): void {
@@ -104,8 +107,6 @@ export class Keeper {
     const response = this.#conversations.close(conversation);
     if (conversation.live) throw new Halt(response.code, response.reason ?? "");
   }
-
-  readonly #join = (...labels: Label[]): Label => allowed(this.#engine.ask({ op: "join", labels })).label!;
 }
 
 export function checkFresh(conversation: Conversation): void {

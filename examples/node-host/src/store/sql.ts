@@ -71,18 +71,20 @@ export class SqlStore implements Store {
     return then(swapped, (written) => written ?? then(this.load(conversation), again)); // another worker wrote first
   }
 
-  reset(conversation: string, user: string): Awaitable<StoredConversation | undefined> {
+  reset({ conversation, generation, version }: StoredConversation): Awaitable<StoredConversation | undefined> {
     const label = JSON.stringify({ level: Level.PUBLIC });
     return this.#row(
       `UPDATE highwater_conversations SET label = $1, updated_at = $2, generation = $3, version = version + 1
-        WHERE id = $4 AND owner = $5 RETURNING ${COLUMNS}`,
-      [label, this.#clock(), newGeneration(), Buffer.from(conversation), Buffer.from(user)],
+        WHERE id = $4 AND generation = $5 AND version = $6 RETURNING ${COLUMNS}`,
+      [label, this.#clock(), newGeneration(), Buffer.from(conversation), generation, version],
     );
   }
 
   claim(id: string, until?: number): Awaitable<boolean> {
     const insert = "INSERT INTO highwater_claims (id, until) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id";
-    const inserted = then(this.#sweep(), () => this.#database.query(insert, [id, until ?? null]));
+    // Only an envelope that was just accepted shows that this clock is about right.
+    const swept = until === undefined ? undefined : this.#sweep();
+    const inserted = then(swept, () => this.#database.query(insert, [id, until ?? null]));
     return then(inserted, (rows) => rows.length > 0);
   }
 
@@ -91,9 +93,15 @@ export class SqlStore implements Store {
     return then(rows, (found) => found.map(readRow));
   }
 
+  /** It names the version, since a statement that timed out may yet run. */
   forget(conversation: string): Awaitable<void> {
-    const statement = "DELETE FROM highwater_conversations WHERE id = $1";
-    return then(this.#database.query(statement, [Buffer.from(conversation)]), () => undefined);
+    const id = Buffer.from(conversation);
+    const found = this.#database.query("SELECT generation, version FROM highwater_conversations WHERE id = $1", [id]);
+    return then(found, ([row]) => {
+      if (!row) return undefined;
+      const statement = "DELETE FROM highwater_conversations WHERE id = $1 AND generation = $2 AND version = $3";
+      return then(this.#database.query(statement, [id, row.generation, row.version]), () => this.forget(conversation));
+    });
   }
 
   close(): Awaitable<void> {

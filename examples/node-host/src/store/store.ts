@@ -33,11 +33,12 @@ export interface Store {
     label: Label,
     joiner: (stored: Label, label: Label) => Label,
   ): Awaitable<StoredConversation | undefined>;
-  /** Makes the row `PUBLIC` under a new generation. Returns nothing unless it is there and is this user's. */
-  reset(conversation: string, user: string): Awaitable<StoredConversation | undefined>;
+  /** Makes the row `PUBLIC` under a new generation. Does nothing unless it has `seen`'s generation and version. */
+  reset(seen: StoredConversation): Awaitable<StoredConversation | undefined>;
   /** True for only the first to claim `id`. The claim may be dropped after `until`, if that is given. */
   claim(id: string, until?: number): Awaitable<boolean>;
   list(): Awaitable<StoredConversation[]>;
+  /** Once it has failed, it must not delete a later write. */
   forget(conversation: string): Awaitable<void>;
   close?(): Awaitable<void>;
 }
