@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -73,4 +74,12 @@ func TestAWatchFollowsSwappedLinksAndOutlastsABrokenEdit(t *testing.T) {
 	publish([]object{{"agent": "b", "through": "2026-02-01T00:00:00Z"}})
 	eventually(t, func() bool { return errors.Is(b.Output("chat"), policy.CertRevoked) })
 	denied(t, a.Output("blog"), policy.WriteDown)
+}
+
+func TestAFileThatTheSystemFailedToReadIsWorthAnotherTry(t *testing.T) {
+	for errno, want := range map[syscall.Errno]bool{syscall.EIO: true, syscall.EMFILE: true, syscall.ENOENT: false} {
+		if got := isPassing(inFile("revocations.yaml", errno)); got != want {
+			t.Errorf("%v: got %t", errno, got)
+		}
+	}
 }

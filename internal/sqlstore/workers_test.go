@@ -323,6 +323,31 @@ func TestAnErasureThatLandsAfterItsDenialLosesNoRise(t *testing.T) {
 	}
 }
 
+// overtaken has another worker act just before each reset is stored.
+type overtaken struct {
+	host.Store
+	other func()
+}
+
+func (o overtaken) Reset(ctx context.Context, seen host.Stored) (*host.Stored, error) {
+	o.other()
+	return o.Store.Reset(ctx, seen)
+}
+
+func TestAResetThatARiseOvertakesChangesNothing(t *testing.T) {
+	onEach(t, func(t *testing.T, store func() host.Store) {
+		c := conversation(t)
+		other := open(t, worker(t, host.WithStore(store())), c)
+		g := worker(t, host.WithStore(overtaken{store(), func() { check(t, other.Tool("crm")) }}))
+		_, err := g.Reset(c)
+		denied(t, err, policy.ConversationReset)
+		denied(t, open(t, g, c).Output("blog"), policy.WriteDown)
+		fresh, err := g.Reset(c)
+		check(t, err)
+		check(t, fresh.Output("blog"))
+	})
+}
+
 func TestAnApprovalInAWorkerWhoseClockIsFastFreesNoEnvelope(t *testing.T) {
 	onEach(t, func(t *testing.T, store func() host.Store) {
 		slow, until := store(), time.Now().Add(-24*time.Hour)

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { renameSync, symlinkSync } from "node:fs";
+import fs, { renameSync, symlinkSync } from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 
@@ -61,6 +62,21 @@ test("a broken edit keeps the last good project, and is reported once", async (t
   writeFiles(directory, { "policy.json": { ...POLICY, tools: {} } });
   wait(2);
   denied("unknown_tool", () => callee.tool("web_search"));
+});
+
+test("a watcher tries a file again that the system failed to read", async (t) => {
+  const directory = writeFiles(scratch(t), FILES);
+  const { callee, wait } = await watching(t, directory);
+  writeFiles(directory, REVOKED);
+  const failure = Object.assign(new Error("i/o error"), { code: "EIO", syscall: "read" });
+  const { mock } = t.mock.method(fs, "readFileSync", () => assert.fail(failure));
+  syncBuiltinESMExports();
+  wait(2);
+  mock.restore();
+  syncBuiltinESMExports();
+  callee.tool("web_search");
+  wait(1);
+  denied("cert_revoked", () => callee.tool("web_search"));
 });
 
 test("an edit during a load is not half seen", async (t) => {

@@ -116,6 +116,15 @@ for (const [name, erase] of Object.entries({
   });
 }
 
+test("a reset that a rise overtakes changes nothing", async (t) => {
+  const [one, other] = await twoWorkers(t);
+  const [here, there] = [openRoot(one), openRoot(other)];
+  const mend = intercept(t, (text, run) => (text.startsWith("UPDATE") && (mend(), there.tool("payroll")), run()));
+  denied("conversation_reset", () => here.reset("user"));
+  assert.equal(openRoot(one).taint, "RESTRICTED");
+  assert.equal(openRoot(one).reset("user").taint, "PUBLIC");
+});
+
 test("racing rises past the limit stay within the scope", async (t) => {
   const guards = await twoWorkers(t);
   const [here, there] = guards.map((guard) => openRoot(guard, "a", SCOPE));

@@ -268,6 +268,16 @@ def test_an_erasure_that_lands_after_its_denial_loses_no_rise(
     assert start(workers[1]).taint is Level.RESTRICTED
 
 
+def test_a_reset_that_a_rise_overtakes_changes_nothing(workers, monkeypatch):
+    other, store = start(workers[1]), workers[0]._gate._store
+    reset = store.reset
+    monkeypatch.setattr(store, "reset", lambda seen: other.tool("wiki") or reset(seen))
+    with denied("conversation_reset"):
+        start(workers[0]).reset("dana")
+    assert start(workers[0]).taint is Level.INTERNAL
+    assert start(workers[0]).reset("dana").taint is Level.PUBLIC
+
+
 def test_racing_rises_past_the_limit_stay_within_the_scope(workers, monkeypatch):
     here, there = (start(guard, scope=["c:*"]) for guard in workers)
     join = workers[0]._gate._store.join
