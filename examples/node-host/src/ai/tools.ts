@@ -17,6 +17,11 @@ type Options = Parameters<NonNullable<AnyTool["execute"]>>[1];
 /** Takes a preliminary result. */
 type Show = (value: unknown) => void;
 
+interface Prepared {
+  call: Call;
+  problems: string[];
+}
+
 export interface ToolSetting {
   name: string;
   provider: Provider;
@@ -34,6 +39,7 @@ export class GuardedTool {
   readonly #schema: Schema;
   /** This turn's validations that the SDK has yet to ask for, by the JSON of what was written. */
   readonly #ahead = new Map<string, Validation[]>();
+  readonly #prepared = new Map<string, Prepared & { given: string }>(); // by the call's id
 
   constructor(frame: Frame, original: AnyTool, setting: ToolSetting) {
     this.#frame = frame;
@@ -51,6 +57,7 @@ export class GuardedTool {
 
   /** Validates a call before the SDK does, so that its turn can be judged whole. Gives nothing if it is invalid. */
   async foresee(id: string, written: string): Promise<Call | undefined> {
+    this.#prepared.delete(id); // a model may use an id again, under a policy that was reloaded
     const value = parsed(written);
     if (value === undefined) return undefined;
     const key = JSON.stringify(value);
@@ -61,20 +68,22 @@ export class GuardedTool {
     return problems.length === 0 ? call : undefined;
   }
 
-  /** The call that would give the tool this input. */
-  async prepare(id: string, input: unknown): Promise<{ call: Call; problems: string[] }> {
+  /** The call that would give the tool this input. A hook may change the input between one stage and the next. */
+  async prepare(id: string, input: unknown): Promise<Prepared> {
     const { name, provider, callee } = this.#setting;
-    if (callee !== undefined)
-      return {
-        call: { id, kind: "agent", target: callee, arguments: readArguments(name, [], true, input).text },
-        problems: [],
-      };
+    const given = readArguments(name, [], true, input).text;
+    if (callee !== undefined) return { call: { id, kind: "agent", target: callee, arguments: given }, problems: [] };
+    const known = this.#prepared.get(id);
+    if (known?.given === given) return known;
+
     const { guard, providers } = this.#frame.app;
     const target = providers.entry(provider, name);
     const paths = guard.argumentPaths(target);
     const { text, problems } = readArguments(target, paths, await this.#schema.jsonSchema, input, provider !== APP);
     problems.push(...providers.claim(provider, target));
-    return { call: { id, kind: "tool", target, arguments: text }, problems };
+    const prepared = { call: { id, kind: "tool", target, arguments: text } as const, problems, given };
+    this.#prepared.set(id, prepared);
+    return prepared;
   }
 
   async #validate(value: unknown): Promise<Validation> {
