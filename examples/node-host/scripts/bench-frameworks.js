@@ -3,7 +3,8 @@
 // A run is one request that takes ten model turns: eight call a tool whose recipient the policy reads,
 // one asks a subagent, which calls the tool and answers, and the last replies. The model takes no time,
 // so the ratio is the worst case. Each app has a process of its own, since a guard changes what every
-// promise of its process costs. They take turns, so drift hits both.
+// promise of its process costs. They take turns, and each ratio is the median of the rounds' own, so
+// drift hits both. On a busy machine only the processor time means anything.
 //
 //     npm run bench -- [rounds]
 import assert from "node:assert/strict";
@@ -97,17 +98,18 @@ async function startGuard(auditDir) {
   });
 }
 
-/** Answers each message with the milliseconds that a run took in a round. */
+/** Answers each message with the milliseconds that a run took in a round, on the clock and on the processor. */
 async function serve(name, auditDir) {
   const guard = auditDir && (await startGuard(auditDir));
   const app = await APPS[name](guard);
   let runs = 0;
   process.on("disconnect", () => guard?.close());
   process.on("message", async () => {
-    const start = performance.now();
+    const [start, usage] = [performance.now(), process.cpuUsage()];
     for (let i = 0; i < RUNS_IN_A_ROUND; i++)
       assert.deepEqual(await app({ user: "ada", conversation: `c${runs++}` }), RESULTS);
-    process.send((performance.now() - start) / RUNS_IN_A_ROUND);
+    const { user, system } = process.cpuUsage(usage);
+    process.send({ wall: (performance.now() - start) / RUNS_IN_A_ROUND, cpu: (user + system) / 1000 / RUNS_IN_A_ROUND });
   });
   process.send("ready");
 }
@@ -129,10 +131,12 @@ async function compare(name, rounds) {
         if (round >= 0) times[index].push(time);
       }
     }
-    const [plain, guarded] = times.map(median);
-    console.log(
-      `${name.padEnd(37)}unguarded ${plain.toFixed(2)} ms, guarded ${guarded.toFixed(2)} ms, ${(guarded / plain).toFixed(2)}x`,
-    );
+    for (const clock of ["wall", "cpu"]) {
+      const [plain, guarded] = times.map((each) => each.map((time) => time[clock]));
+      const ratios = guarded.map((time, round) => time / plain[round]);
+      const [before, after, ratio] = [plain, guarded, ratios].map((each) => median(each).toFixed(2));
+      console.log(`${name.padEnd(37)}${clock.padEnd(6)}unguarded ${before} ms, guarded ${after} ms, ${ratio}x`);
+    }
   } finally {
     await Promise.all(
       workers.filter(({ connected }) => connected).map((worker) => (worker.disconnect(), once(worker, "exit"))),
