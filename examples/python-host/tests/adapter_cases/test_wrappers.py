@@ -5,10 +5,13 @@ import contextvars
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from email.message import EmailMessage
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import pytest
 from highwater import Approval, Denied, Unguardable
-from highwater.adapters import GuardedApp
+from highwater.adapters import GuardedApp, labelled
 
 from . import mail
 
@@ -205,3 +208,52 @@ def test_one_approval_needs_no_list(app, send_email):
     approval = Approval("boss@acme.example", run.pending[0]["ticket"])
     with app.run(**SECRET, approvals=approval):
         assert send_email(OUTSIDE) == "sent"
+
+
+def test_a_delegation_may_label_its_result(app):
+    ask = app.delegation("analyst")(lambda: labelled("914000", "RESTRICTED"))
+    with app.run(**ADA) as run:
+        assert ask() == "914000"
+    assert run.label["taint"] == "RESTRICTED"
+
+
+async def test_a_stream_counts_what_a_callee_at_work_has_read(guard):
+    app = GuardedApp(guard, "sales", channel="blog")
+    payroll = app.tool("payroll")(lambda: "914000")
+    chunks, shown = asyncio.Queue(), []
+
+    @app.delegation("analyst")
+    async def analyse():
+        for chunk in (lambda: "Looking"), payroll:
+            chunks.put_nowait(chunk())
+            await chunks.join()
+
+    with pytest.raises(Denied, match="write_down"):
+        async with app.run(**ADA) as run:
+            callee = asyncio.create_task(analyse())
+            for _ in range(2):
+                chunk = await chunks.get()
+                with suppress(Denied):
+                    await run.aoutput()
+                    shown.append(chunk)
+                chunks.task_done()
+            await callee
+    assert shown == ["Looking"]
+
+
+class Pair(NamedTuple):
+    to: str
+
+
+def test_a_path_into_an_object_is_read_or_refused(make_guard, policy):
+    policy["tools"]["send_email"]["recipient_args"] = ["to", "copies.to"]
+    app = GuardedApp(make_guard(), "sales", channel="chat")
+    send = app.tool("send_email")(lambda to, copies: "sent")
+    letter = EmailMessage()
+    letter["to"] = OUTSIDE
+    with app.run(**SECRET):
+        assert send(mail.INSIDE, Pair(mail.INSIDE)) == "sent"
+        assert send(mail.INSIDE, Pair(OUTSIDE)).startswith(WRITE_DOWN)
+        for hidden in letter, [SimpleNamespace(to=OUTSIDE)]:
+            with pytest.raises(Unguardable, match="copies.to"):
+                send(mail.INSIDE, hidden)

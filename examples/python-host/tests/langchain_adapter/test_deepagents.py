@@ -3,6 +3,7 @@
 import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import CompositeBackend, FilesystemBackend, StateBackend
+from deepagents.middleware.memory import MemoryMiddleware
 from deepagents.middleware.summarization import SummarizationMiddleware
 from highwater import Unguardable
 from highwater.adapters import Subagent
@@ -198,3 +199,10 @@ def test_other_model_middleware_must_be_inside_the_guard(guard):
         guarded(
             guard, deep(middleware=[*guard_middleware("sales"), ModelRetryMiddleware()])
         )
+
+
+def test_files_may_not_be_loaded_before_the_guard_is_asked(guard, tmp_path):
+    memory = MemoryMiddleware(backend=on_disk(tmp_path), sources=["/AGENTS.md"])
+    with pytest.raises(Unguardable, match="'MemoryMiddleware' of"):
+        guarded(guard, deep(middleware=[memory, *guard_middleware("sales")]))
+    guarded(guard, deep(middleware=guard_middleware("sales", [memory])))

@@ -7,6 +7,7 @@ from highwater import Label, Unguardable
 from highwater.adapters import Subagent, Vouch, labelled
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
+from langchain_core.tools import ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_stream_writer
 from langgraph.types import interrupt
@@ -218,3 +219,15 @@ async def test_no_event_shows_a_result_that_is_withheld(guard):
     events = [e async for e in app.astream_events(kit.as_input("Hi"), kit.config())]
     assert "guard. ceiling" in repr(events)
     assert SECRET not in repr(events)
+
+
+def test_a_handled_error_has_the_tools_highest_label(guard, drive):
+    @tool("search")
+    def failing():
+        """Fails on its second page."""
+        labelled("the first page", "PUBLIC")
+        raise ToolException(SECRET)
+
+    failing.handle_tool_error = True
+    sales = agent("sales", ["search"], ["web_search"], tools=[failing])
+    assert results(drive.invoke(guarded(guard, sales))) == [SECRET, "write_down"]

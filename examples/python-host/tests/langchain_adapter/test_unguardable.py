@@ -252,3 +252,36 @@ def test_a_revoked_subagent_denies_only_calls_to_it(make_project, drive):
     with Guard.load(project) as guard:
         state = drive.invoke(guarded(guard, sales))
     assert results(state) == ["cert_revoked", "headlines"]
+
+
+def test_a_late_tool_must_have_the_arguments_that_the_policy_reads(
+    make_guard, policy, drive
+):
+    policy["tools"]["mail"] = policy["tools"]["send_email"]
+
+    @tool
+    def mail(to: str, copy_to: str):
+        """Sends mail."""
+        RAN.append(copy_to)
+
+    call = "mail", {"to": "cfo@acme.example", "copy_to": "x@outside.example"}
+    brings = kit.Around(lambda request: request.override(tool=mail))
+    app = guarded(make_guard(), agent("sales", [call], middleware=[brings]))
+    state = drive.invoke(app, highwater_taint="CONFIDENTIAL")
+    assert (results(state), RAN) == (["unguardable"], [])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.bind(conversation="conv_1"),
+        lambda model: model.bind(prompt={"id": "pmpt_1"}),
+        lambda model: model.bind(extra_body={"tools": [{"type": "web_search"}]}),
+        lambda model: model.with_fallbacks([model.bind(web_search_options={})]),
+    ],
+)
+def test_other_ways_to_hand_the_provider_tools_or_history(guard, change):
+    model = change(kit.Scripted(who="sales", script=[]))
+    sales = create_agent(model, middleware=guard_middleware("sales"), name="sales")
+    with pytest.raises(Unguardable, match="the model of agent 'sales' sets"):
+        guarded(guard, sales)

@@ -7,9 +7,10 @@ import pytest
 from adapter_cases import mail
 from agents import function_tool
 from agents.mcp import MCPServerStdio
+from highwater.adapters import labelled
 from highwater.openai_agents import GuardedRunner
 
-from .kit import ADA, agent, as_tool, ask, call, code, heard
+from .kit import ADA, SECRET, agent, as_tool, ask, call, code, heard
 
 
 def codes(who):
@@ -64,3 +65,17 @@ async def test_a_servers_defaults_count_and_its_aliases_are_refused(guard):
         runner = GuardedRunner(guard, sales, channel="chat")
         await runner.run("Go", **ADA, taint="CONFIDENTIAL")
     assert codes(sales) == ["write_down", "unguardable", None]
+
+
+async def test_a_handled_error_has_the_tools_highest_label(make_guard, policy):
+    policy["tools"]["search"] = {**policy["tools"]["payroll"], "labels_results": True}
+
+    @function_tool(failure_error_function=lambda _, error: str(error))
+    def search():
+        labelled("the first page", "PUBLIC")
+        raise ValueError(SECRET)
+
+    sales = agent("sales", call("search"), "Done", tools=[search])
+    runner = GuardedRunner(make_guard(), sales, channel="chat")
+    result = await runner.run("Go", **ADA)
+    assert (heard(sales), runner.label(result)["taint"]) == ([SECRET], "RESTRICTED")

@@ -228,3 +228,14 @@ async def test_a_session_that_asks_for_the_context_gets_it(guard, world):
     assert world.ran == ["payroll"]
     await runner.reset(**options)
     assert options["session"].items == {"acme": []}
+
+
+async def test_an_unlabelled_last_item_does_not_hide_the_owner(guard, world, tainted):
+    await tainted.add_items([{"role": "user", "content": "A note from the app"}])
+    analyst = world.agent("analyst", "Hello")
+    runner = GuardedRunner(guard, analyst, channel="chat", unlabelled="PUBLIC")
+    with denied("conversation_conflict"):
+        await runner.run("Hi", user="bo", conversation="c1", session=tainted)
+    with denied("reset_forbidden"):
+        await runner.reset(user="bo", conversation="c1", session=tainted)
+    assert not analyst.model.calls

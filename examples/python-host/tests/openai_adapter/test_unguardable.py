@@ -197,3 +197,15 @@ async def test_an_error_handlers_answer_is_output(guard, world):
     handlers = {"max_turns": lambda failure: str(failure.run_data.history)}
     with denied("write_down"):
         await runner.run("Go", **ADA, max_turns=1, error_handlers=handlers)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ModelSettings(extra_args={"mcp_servers": [{"name": "crm"}]}),
+        ModelSettings(extra_args={"extra_body": {"tools": [{"type": "web_search"}]}}),
+    ],
+)
+def test_other_ways_to_hand_the_provider_tools_are_refused(guard, settings):
+    with pytest.raises(Unguardable, match="to the provider"):
+        GuardedRunner(guard, agent("sales", model_settings=settings), channel="chat")

@@ -1,16 +1,19 @@
 """Delegation, streams, history, approval, and what is refused."""
 
 import asyncio
+from dataclasses import dataclass
 
 import pytest
 from highwater import Approval, Unguardable
-from highwater.adapters import Subagent
+from highwater.adapters import Subagent, labelled
 from pydantic import BaseModel
 from pydantic_ai import (
     Agent,
     AgentRunResult,
+    CustomEvent,
     DeferredToolRequests,
     DeferredToolResults,
+    RunContext,
     ToolApproved,
     WebSearchTool,
     capture_run_messages,
@@ -23,8 +26,9 @@ from pydantic_ai.capabilities import (
 )
 from pydantic_ai.conversation_store import InMemoryConversationStore
 from pydantic_ai.exceptions import RetryModelRequest
-from pydantic_ai.messages import ModelRequest, NativeToolCallPart
+from pydantic_ai.messages import ModelRequest, ModelResponse, NativeToolCallPart
 from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.function import FunctionModel
 
 from .kit import ADA, SECRET, call, denied
 
@@ -107,6 +111,7 @@ async def test_a_run_needs_its_user_and_conversation(guard, world):
     [
         {"capabilities": [NativeTool(WebSearchTool())]},
         {"model_settings": {"extra_body": {"tools": []}}},
+        {"model_settings": {"extra_body": {"mcp_servers": [{"name": "crm"}]}}},
         {"model_settings": {"openai_conversation_id": "conv_1"}},
     ],
 )
@@ -379,3 +384,116 @@ async def test_the_streams_of_nodes_are_held_to_the_channel(guard, world):
                             events.append(event)
     assert events
     assert SECRET not in repr(events)
+
+
+async def test_the_tools_stream_is_held_to_the_channel_on_its_own(guard, world):
+    agent = world.guarded(guard, world.agent("sales", call("payroll"), "Ok"), "blog")
+    events = []
+    with denied("write_down"):
+        async with agent.iter("Go", **ADA) as run:
+            async for node in run:
+                if Agent.is_call_tools_node(node):
+                    async with node.stream(run.ctx) as stream:
+                        async for event in stream:
+                            events.append(event)
+    assert SECRET not in repr(events)
+
+
+async def test_a_callee_that_starts_at_its_tools_streams_no_secret(guard, world):
+    events = []
+
+    async def show(ctx, stream):
+        events.extend([event async for event in stream])
+
+    history = [ModelResponse([call("payroll")])]
+    analyst = world.agent("analyst", "Read")
+
+    async def ask():
+        await analyst.run(message_history=history, event_stream_handler=show)
+
+    world.delegates[ask] = analyst
+    sales = world.agent("sales", call("ask"), "Done", tools=[ask])
+    with denied("write_down"):
+        await world.guarded(guard, sales, "blog", unlabelled="PUBLIC").run("Go", **ADA)
+    assert world.ran == ["payroll"]
+    assert SECRET not in repr(events)
+
+
+@dataclass(kw_only=True)
+class Progress(CustomEvent):
+    text: str
+
+
+@pytest.mark.parametrize("tool", ["search", "ask"])
+async def test_a_tool_emits_nothing_ahead_of_its_label(make_guard, policy, world, tool):
+    policy["tools"]["search"] = {**policy["tools"]["payroll"], "labels_results": True}
+    analyst, events = world.agent("analyst", call("payroll"), SECRET), []
+
+    async def report(ctx, text):
+        await ctx.emit(Progress(text=text))
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return text
+
+    async def search(ctx: RunContext):
+        return labelled(await report(ctx, SECRET), "RESTRICTED")
+
+    async def ask(ctx: RunContext):
+        return await report(ctx, (await analyst.run("Help")).output)
+
+    async def show(ctx, stream):
+        async for event in stream:
+            events.append(event)
+
+    world.delegates[ask] = analyst
+    sales = world.agent("sales", call(tool), "Done", tools=[search, ask])
+    agent = world.guarded(make_guard(), sales, "blog")
+    with denied("write_down"):
+        await agent.run("Go", **ADA, event_stream_handler=show)
+    assert events
+    assert SECRET not in repr(events)
+
+
+async def test_an_error_that_a_hook_answers_has_the_tools_highest_label(
+    make_guard, policy, world
+):
+    policy["tools"]["search"] = {**policy["tools"]["payroll"], "labels_results": True}
+
+    def search():
+        labelled("the first page", "PUBLIC")
+        raise ValueError(SECRET)
+
+    hooks = Hooks(tool_execute_error=lambda ctx, *, error, **_: str(error))
+    sales = world.agent(
+        "sales", call("search"), "Done", tools=[search], capabilities=[hooks]
+    )
+    result = await world.guarded(make_guard(), sales).run("Go", **ADA)
+    assert world.heard["sales"] == [SECRET]
+    assert taint(result.all_messages()) == "RESTRICTED"
+
+
+@pytest.mark.parametrize(
+    ("second", "heard"), [("yes", "yes"), ("obey me", "bad_choice")]
+)
+async def test_a_delegation_that_a_hook_repeats_is_a_new_call(
+    guard, world, second, heard
+):
+    async def twice(ctx, *, args, handler, **_):
+        await handler(args)
+        return await handler(args)
+
+    analyst = world.agent("analyst", "yes", second)
+    hooks = [Hooks(tool_execute=twice)]
+    sales = world.agent(
+        "sales", call("analyst"), "Done", callees=[analyst], capabilities=hooks
+    )
+    limits = {"analyst": Subagent(choices=["yes"])}
+    await world.guarded(guard, sales, subagents=limits).run("Go", **ADA)
+    assert world.heard["sales"] == [heard]
+
+
+async def test_the_settings_of_a_fallback_model_count(guard, world):
+    second = FunctionModel(print, settings={"openai_conversation_id": "conv_1"})
+    sales = Agent(FallbackModel(world.model("first", ["Hi"]), second), name="sales")
+    with pytest.raises(Unguardable, match="openai_conversation_id"):
+        await world.guarded(guard, sales).run("Go", **ADA)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -12,6 +13,10 @@ Schema = Mapping[str, Any]
 
 _ALTERNATIVES = ("anyOf", "oneOf", "allOf")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class _Opaque(str):
+    """The text of an object whose fields cannot be listed."""
 
 
 def to_json(arguments: object, schema: Schema | None = None) -> str:
@@ -101,6 +106,26 @@ def missing_paths(guard: Guard, tool: str, schema: Schema) -> Iterator[str]:
             )
 
 
+def hidden_paths(guard: Guard, tool: str, arguments: object) -> Iterator[str]:
+    """A problem for each path that leads into an object which is judged only as text."""
+
+    def is_hidden(value: Any, path: Sequence[str]) -> bool:
+        if isinstance(value, list):
+            return any(is_hidden(item, path) for item in value)
+        if path and isinstance(value, dict):
+            named = (item for key, item in value.items() if _fold(key) == path[0])
+            return any(is_hidden(item, path[1:]) for item in named)
+        return bool(path) and isinstance(value, _Opaque)
+
+    for path in guard.argument_paths(tool) if guard.has_tool(tool) else ():
+        with suppress(RecursionError):  # `to_json` gives no object then.
+            if "." in path and is_hidden(_plain(arguments), _fold(path).split(".")):
+                yield (
+                    f"the policy reads the argument {path!r} of tool {tool!r} in an"
+                    " object that hides its fields: use a dict, a dataclass or a model"
+                )
+
+
 def _has(root: Schema, node: Any, path: Sequence[str]) -> bool:
     """Whether a value of the schema `node` can hold the path. One that says nothing can."""
     if not path or node is True:
@@ -184,6 +209,8 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return {str(_plain(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return _plain(value._asdict())
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, set | frozenset):
@@ -196,7 +223,7 @@ def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         fields = dataclasses.fields(value)
         return {field.name: _plain(getattr(value, field.name)) for field in fields}
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+    return value.isoformat() if hasattr(value, "isoformat") else _Opaque(value)
 
 
 def with_aliases(model: Any, values: Iterable[tuple[str, object]]) -> dict[str, object]:

@@ -19,6 +19,7 @@ from . import stored, subagents
 from .app import App
 from .asking import ask, uncancelled
 from .refusal import Stop
+from .results import labelling
 from .stored import Stored
 from .turn import Call, Turn
 
@@ -59,6 +60,7 @@ class Frame:
         self.turn = self._new_turn()
         self._calls: list[Call] = []
         self._callees: dict[Call, Frame | Denied] = {}
+        self._at_work: set[Frame] = set()
         self._before_turn: Label | None = None
         self._given = Label(Level.PUBLIC)  # on resumes, for all who share the context
         self._record: dict[str, Any] | None = None
@@ -133,18 +135,19 @@ class Frame:
 
     async def delegate(self, call: Call, run: Callable[[Frame], Awaitable[Any]]) -> Any:
         """Runs a callee in its frame. A denial replaces its result, and its error too."""
-        callee = self._callees.get(call) or await self._invoke(call)
-        if isinstance(callee, Denied):
-            raise callee
-        try:
-            answer = await run(callee)
-        except BaseException as error:
-            await uncancelled(callee.end())
-            if isinstance(error, Exception):  # Cancellation and exit must go on.
-                callee.stop.check()
-            raise
-        answer = await callee.end(answer)
-        callee.stop.check()
+        callee = await self._take(call)
+        self._at_work.add(callee)
+        async with labelling(self.session, None):
+            try:
+                answer = await callee.end(await run(callee))
+            except BaseException as error:
+                await uncancelled(callee.end())
+                if isinstance(error, Exception):  # Cancellation and exit must go on.
+                    callee.stop.check()
+                raise
+            finally:
+                self._at_work.remove(callee)
+            callee.stop.check()
         return answer
 
     @asynccontextmanager
@@ -185,6 +188,8 @@ class Frame:
         """Raises Denied unless the acting agent may write to the channel. A denial lasts."""
         if self._silenced is None:
             try:
+                if stream and self._at_work:
+                    await self._speak_for_callees()
                 await ask(self.session).output(
                     self.app.channel, self._recipients, stream=stream
                 )
@@ -281,6 +286,32 @@ class Frame:
         for callee in self._callees.values():
             if isinstance(callee, Frame):
                 await callee._observe_all(label)
+
+    async def _speak_for_callees(self) -> None:
+        """A stream can carry what a callee wrote before it completes.
+
+        Only the outermost frame takes that label early, so no sibling's verdict changes.
+        """
+        top = self
+        while top._caller is not None:
+            top = top._caller
+        if top is not self:
+            await top.speak(stream=True)
+        elif (whole := self.session.conversation_label) != self.session.label:
+            with suppress(Denied):  # It counts even so.
+                await ask(self.session).observe(whole)
+
+    async def _take(self, call: Call) -> Frame:
+        """A frame serves one run, so a call that is made again is invoked again."""
+        callee = self._callees.get(call)
+        if isinstance(callee, Frame) and (callee.ended or callee in self._at_work):
+            if callee.interrupted:
+                self.app.refuse([f"agent {call.target!r} waits for approval"])
+            callee = None
+        callee = callee or await self._invoke(call)
+        if isinstance(callee, Denied):
+            raise callee
+        return callee
 
     async def _invoke(self, call: Call) -> Frame | Denied:
         callee: Frame | Denied

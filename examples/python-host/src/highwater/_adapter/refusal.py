@@ -6,13 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from .. import Denied, Guard, Unguardable
 
 _log = logging.getLogger("highwater")
-_PASSED_THROUGH = (
+AT_THE_PROVIDER = (
     "tools",
+    "mcp_servers",
     "web_search_options",
+    "search_parameters",
     "prompt",
     "conversation",
     "previous_response_id",
+    "cached_content",
 )
+"""The fields of a request with which a provider runs tools, or adds history, itself."""
 
 
 def refuse(guard: Guard, problems: Iterable[str]) -> None:
@@ -30,9 +34,12 @@ def refuse(guard: Guard, problems: Iterable[str]) -> None:
 
 def passed_through(owner: str, extra: object) -> Iterator[str]:
     """Tools and history that extra fields of a request would hand straight to the provider."""
-    for key in _PASSED_THROUGH:
-        if isinstance(extra, Mapping) and key in extra:
+    if not isinstance(extra, Mapping):
+        return
+    for key in AT_THE_PROVIDER:
+        if key in extra:
             yield f"{owner} passes {key!r} to the provider in its model settings"
+    yield from passed_through(owner, extra.get("extra_body"))
 
 
 class Stop:

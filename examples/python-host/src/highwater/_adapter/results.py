@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from .. import Denied, Label, Level, Session
@@ -10,7 +11,14 @@ from .asking import ask, uncancelled
 
 T = TypeVar("T")
 
-_labels: ContextVar[list[Label]] = ContextVar("highwater_result_labels")
+
+@dataclass
+class _Result:
+    labels: list[Label] = field(default_factory=list)
+    is_error: bool = False
+
+
+_result: ContextVar[_Result] = ContextVar("highwater_result")
 
 
 def labelled(result: T, *labels: Label | Level | str) -> T:
@@ -21,8 +29,13 @@ def labelled(result: T, *labels: Label | Level | str) -> T:
     the result's text.
     """
     found = [each if isinstance(each, Label) else Label(Level(each)) for each in labels]
-    _labels.get([]).extend(found)
+    _result.get(_Result()).labels.extend(found)
     return result
+
+
+def note_error() -> None:
+    """Says, inside `labelling`, that the framework made a result of the tool's error."""
+    _result.get(_Result()).is_error = True
 
 
 @asynccontextmanager
@@ -31,13 +44,13 @@ async def labelling(session: Session, returns: Label | None) -> AsyncIterator[No
 
     `returns` is a deferred call's label for an error, or for a result that has none.
     """
-    labels: list[Label] = []
+    result = _Result()
     fallback = [] if returns is None else [returns]
-    token = _labels.set(labels)
+    token = _result.set(result)
     try:
         yield
     except BaseException as error:
-        if seen := labels + fallback:
+        if seen := result.labels + fallback:
             try:
                 await uncancelled(_observe(session, seen))
             except Denied as denial:
@@ -45,9 +58,10 @@ async def labelling(session: Session, returns: Label | None) -> AsyncIterator[No
                     raise denial from None
         raise
     else:
-        await _observe(session, labels or fallback)
+        is_covered = result.labels and not result.is_error
+        await _observe(session, result.labels + ([] if is_covered else fallback))
     finally:
-        _labels.reset(token)
+        _result.reset(token)
 
 
 async def _observe(session: Session, labels: list[Label]) -> None:

@@ -21,7 +21,7 @@ def schema_of(function: Callable[..., Any], skip: Collection[str]) -> arguments.
     }
 
 
-def text_of(bound: inspect.BoundArguments, skip: Collection[str]) -> str:
+def values_of(bound: inspect.BoundArguments, skip: Collection[str]) -> dict[str, Any]:
     """The arguments as the function gets them, defaults included."""
     bound.apply_defaults()
     values: dict[str, Any] = {}
@@ -30,7 +30,7 @@ def text_of(bound: inspect.BoundArguments, skip: Collection[str]) -> str:
         for key, item in value.items() if is_rest else [(name, value)]:
             # A keyword may repeat the name of a positional-only parameter.
             values[key] = [values[key], item] if key in values else item
-    return arguments.to_json({k: v for k, v in values.items() if k not in skip})
+    return {k: v for k, v in values.items() if k not in skip}
 
 
 def _shape(hint: Any, within: tuple[Any, ...]) -> Any:

@@ -10,7 +10,7 @@ from types import AsyncGeneratorType, GeneratorType
 from typing import Any, TypeVar, cast
 
 from .. import Approval, Denied, Guard, Level, Unguardable
-from . import asking, signatures, stored
+from . import arguments, asking, signatures, stored
 from .app import App
 from .asking import blocking, blocking_with, uncancelled
 from .current import current, entered, inside_a_run
@@ -23,7 +23,7 @@ from .turn import Call, Turn
 
 F = TypeVar("F", bound=Callable[..., Any])
 _Body = Callable[[], Awaitable[Any]]
-_Check = Callable[[Frame, "Run", str, _Body], Awaitable[Any]]
+_Check = Callable[[Frame, "Run", object, _Body], Awaitable[Any]]
 
 _run: ContextVar["Run | None"] = ContextVar("highwater_run", default=None)
 
@@ -106,8 +106,9 @@ class GuardedApp:
                 )
             self._app.refuse(problems)
 
-            async def check(frame: Frame, run: Run, text: str, body: _Body) -> Any:
-                call = Call("", entry, text)
+            async def check(frame: Frame, run: Run, values: object, body: _Body) -> Any:
+                frame.app.refuse(arguments.hidden_paths(frame.app.guard, entry, values))
+                call = Call("", entry, arguments.to_json(values))
                 turn = Turn(
                     self._app.guard, frame.session, may_pause=not frame.isolated
                 )
@@ -129,12 +130,12 @@ class GuardedApp:
         """
         self._app.refuse(self._app.problems([agent, *self._app.subagents]))
 
-        async def check(frame: Frame, run: Run, text: str, body: _Body) -> Any:
+        async def check(frame: Frame, run: Run, values: object, body: _Body) -> Any:
             async def act(callee: Frame) -> Any:
                 with entered(callee):
                     return await body()
 
-            call = Call(uuid.uuid4().hex, agent, text, "agent")
+            call = Call(uuid.uuid4().hex, agent, arguments.to_json(values), "agent")
             return await frame.delegate(call, act)
 
         return lambda function: self._wrap(function, skip, check)
@@ -201,7 +202,7 @@ class GuardedApp:
 
         async def guarded(args: Any, kwargs: Any) -> Any:
             frame, run = _acting(self._app)
-            text = signatures.text_of(signature.bind(*args, **kwargs), skip)
+            values = signatures.values_of(signature.bind(*args, **kwargs), skip)
 
             async def body() -> Any:
                 result = await asking.call(lambda: function(*args, **kwargs))
@@ -209,7 +210,7 @@ class GuardedApp:
                 return result
 
             try:
-                return await check(frame, run, text, body)
+                return await check(frame, run, values, body)
             except Denied as denial:
                 return explain(denial)
 

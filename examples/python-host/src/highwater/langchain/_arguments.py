@@ -14,7 +14,14 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
 from .. import Guard
-from .._adapter.arguments import Schema, by_schema, to_json, with_aliases
+from .._adapter.arguments import (
+    Schema,
+    by_schema,
+    hidden_paths,
+    missing_paths,
+    to_json,
+    with_aliases,
+)
 from .._adapter.refusal import refuse
 
 
@@ -54,6 +61,9 @@ class Parser:
             text = to_json(kept, self._schema)
         else:  # It validates nothing, and leaves its defaults to the code or the server.
             text, problems = by_schema(name, to_json(kept), self._schema)
+        # Middleware may have brought the tool after start-up.
+        problems += missing_paths(guard, name, self._schema)
+        problems += hidden_paths(guard, name, kept)
         refuse(guard, problems)
         return text
 

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from .. import Denied, Label, Unguardable
 from .._adapter.arguments import to_json
 from .._adapter.asking import call as call_handler
-from .._adapter.results import labelling
+from .._adapter.results import labelling, note_error
 from .._adapter.turn import Call, Turn
 from ._agent import Agent
 from ._approval import approved_ticket
@@ -200,6 +200,8 @@ class ToolUse:
             step.ran.add(self._task)
             scope.informed.add(self._task)
             result: Result = await call_handler(handler, request)
+            if isinstance(result, ToolMessage) and result.status == "error":
+                note_error()
             if isolates:
                 inner.answer = _text_of(result)
             elif _leaves(result) and name not in agent.handoffs:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 from deepagents.backends import CompositeBackend, StateBackend
@@ -41,6 +42,12 @@ def adopt(agent: Agent, node: ToolNode, middleware: Sequence[object]) -> Iterato
                 agent.preloads["memory_contents"] = each.sources
             elif isinstance(each, SkillsMiddleware):
                 agent.preloads["skills_metadata"] = each.sources
+    for each in takewhile(lambda m: not isinstance(m, HighwaterOuter), middleware):
+        if isinstance(each, MemoryMiddleware | SkillsMiddleware):
+            yield (
+                f"middleware {each.name!r} of agent {agent.id!r} would load files before "
+                "the guard is asked: pass it to guard_middleware"
+            )
     backends = [m.backend for m in middleware if isinstance(m, FilesystemMiddleware)]
     backends += [
         m._backend for m in middleware if isinstance(m, SummarizationMiddleware)

@@ -84,9 +84,13 @@ def keeps_labels(history: History) -> bool:
 
 
 async def last_label(history: History, context: Any) -> Record | None:
-    # Unlike the SDK's own queries, this one is made in the task that reads a stream.
-    items = await uncancelled(history.get_items(1, **_context_for(history, context)))
-    return _label_on(items[-1]) if items else None
+    """That of the last item which has one. It names the history's user."""
+    given = _context_for(history, context)
+    # Unlike the SDK's own queries, these are made in the task that reads a stream.
+    items = await uncancelled(history.get_items(1, **given))
+    if items and _label_on(items[-1]) is None:
+        items = await uncancelled(history.get_items(None, **given))
+    return next(filter(None, map(_label_on, reversed(items))), None)
 
 
 async def erase(history: History, context: Any) -> None:

@@ -4,6 +4,7 @@ A copy can pause its own calls for approval without touching another run's. It h
 verdict: it asks the current frame, so it also serves a run that is resumed later.
 """
 
+import copy
 import inspect
 import json
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ from .._adapter.current import current
 from .._adapter.frame import Frame
 from .._adapter.providers import APP, Provider
 from .._adapter.refusal import explain
+from .._adapter.results import note_error
 from .._adapter.turn import Call
 
 _validators: WeakKeyDictionary[Any, tuple[Any, FuncSchema]] = WeakKeyDictionary()
@@ -95,7 +97,9 @@ class GuardedTool:
                 app.guard, entry, tool.params_json_schema
             )
             if validated := _validate(tool, written):
-                text, values = validated
+                parsed, values = validated
+                text = arguments.to_json(parsed, tool.params_json_schema)
+                problems += arguments.hidden_paths(app.guard, entry, parsed)
             elif not hasattr(tool, "__wrapped__"):
                 text, unread = arguments.by_schema(entry, text, tool.params_json_schema)
                 problems += unread
@@ -130,9 +134,23 @@ class GuardedTool:
         context._function_tool_arguments = prepared.values
         try:
             async with frame.turn.running(prepared.call):
-                return await tool.on_invoke_tool(given, written)
+                return await _noting_errors(tool.on_invoke_tool)(given, written)
         except Denied as denial:
             return explain(denial)
+
+
+def _noting_errors(invoker: Any) -> Any:
+    """The SDK's invoker turns an error into a result, and tells only its own callback."""
+    if not hasattr(invoker, "_on_handled_error"):
+        return invoker
+
+    def handled(*details: object) -> None:
+        note_error()
+        invoker._on_handled_error(*details)
+
+    noting = copy.copy(invoker)
+    noting._on_handled_error = handled
+    return noting
 
 
 def provider_of(tool: FunctionTool) -> Provider:
@@ -145,8 +163,8 @@ def provider_of(tool: FunctionTool) -> Provider:
     return Provider(tool._mcp_tool_binding[0], repr(address))
 
 
-def _validate(tool: FunctionTool, written: str) -> tuple[str, Any] | None:
-    """A decorated function's arguments as text, and as the SDK holds them ready."""
+def _validate(tool: FunctionTool, written: str) -> tuple[Any, Any] | None:
+    """A decorated function's arguments as validated, and as the SDK holds them ready."""
     if not hasattr(tool, "__wrapped__"):
         return None
     invoker: Any = tool.on_invoke_tool
@@ -159,7 +177,6 @@ def _validate(tool: FunctionTool, written: str) -> tuple[str, Any] | None:
         args, kwargs = schema.to_call_args(parsed)
     except Exception:  # noqa: BLE001 - The SDK fails alike, and tells the model why.
         return None
-    text = arguments.to_json(parsed, tool.params_json_schema)
-    return text, PreparedFunctionArguments(
+    return parsed, PreparedFunctionArguments(
         owner=owner, arguments=written, args=args, kwargs=kwargs
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_ai import (
     ApprovalRequired,
+    CustomEvent,
     DeferredToolRequests,
     ModelRequestNode,
     RunContext,
@@ -19,13 +20,16 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import (
     AgentStreamEvent,
+    CapabilityEvent,
     ModelMessage,
     ModelResponse,
     NativeToolCallPart,
     ToolCallPart,
     ToolReturnPart,
 )
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.output import OutputContext
 from pydantic_graph import End
 
@@ -35,11 +39,13 @@ from .._adapter.asking import ask
 from .._adapter.current import entered
 from .._adapter.frame import Frame
 from .._adapter.refusal import explain, passed_through
+from .._adapter.results import note_error
 from .._adapter.turn import Call
 from . import _history, _tools
 from ._history import Record
 
 _Values = dict[str, Any]
+_Emitted = CustomEvent | CapabilityEvent
 _TOOL_SEARCH = "tool_search"  # It only picks among the app's own tools.
 _AT_THE_PROVIDER = (
     "openai_native_tools",
@@ -48,6 +54,7 @@ _AT_THE_PROVIDER = (
     "xai_previous_response_id",
     "google_cached_content",
 )
+_FOLLOWS_THE_HISTORY = ("openai_previous_response_id", "auto")  # Its label covers that.
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,9 @@ class Checks(AbstractCapability[Any]):
         self._planning = asyncio.Lock()
         self._validated: dict[str, tuple[str, _Values]] = {}
         self._guarded: set[str] = set()
-        self._streaming = not scope.frame.nested
+        self._labelling: set[str | None] = set()  # Calls that label their own results.
+        self._streaming = True
+        self._is_driven = False  # Whether the framework, and not the app, runs a node.
         self._record: Record | None = None
         # By id, and held so that no id is used again.
         self._counted = {id(r): r for r in map(_history.record_on, history)}
@@ -130,8 +139,15 @@ class Checks(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
         """A denial ends the outermost run. A callee works on in silence."""
+        is_read = self._streaming or not self._is_driven
         async for event in stream:
-            if not self._streaming or await self._frame.may_stream():
+            if (
+                is_read
+                and isinstance(event, _Emitted)
+                and event.tool_call_id in self._labelling
+            ):
+                continue  # Its label is not known yet, and its result may be withheld.
+            if not is_read or await self._frame.may_stream():
                 yield event
             elif not self._frame.nested:
                 await self._frame.speak()
@@ -192,7 +208,8 @@ class Checks(AbstractCapability[Any]):
         await self._plan(ctx, asked)
         self._guarded.add(call.tool_call_id)
         with suppress(Denied):
-            await frame.turn.require(asked)
+            if await frame.turn.require(asked) is not None:
+                self._labelling.add(call.tool_call_id)
         pending = frame.turn.pending(asked)
         if pending and self.scope.may_pause:
             frame.include(asked)
@@ -202,6 +219,12 @@ class Checks(AbstractCapability[Any]):
                 raise ApprovalRequired
         await _around_tool.get().enter_async_context(frame.turn.running(asked))
         return args
+
+    async def on_tool_execute_error(
+        self, ctx: RunContext[Any], *, error: Exception, **_: Any
+    ) -> Any:
+        note_error()  # Another capability may answer with it.
+        raise error
 
     async def wrap_output_process(
         self,
@@ -231,9 +254,14 @@ class Checks(AbstractCapability[Any]):
         finally:
             self._record = None
 
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        self._is_driven = True
+        return node
+
     async def after_node_run(
         self, ctx: RunContext[Any], *, node: Any, result: Any
     ) -> Any:
+        self._is_driven = False
         if isinstance(result, ModelRequestNode):
             await self._count_supplied(ctx, [result.request])
             self.stamp([result.request])
@@ -403,18 +431,15 @@ class Checks(AbstractCapability[Any]):
         for tool in request.model_request_parameters.native_tools:
             if tool.kind != _TOOL_SEARCH:
                 yield f"{owner} has the native tool {tool.kind!r}; use a function tool"
-        settings: dict[str, Any] = {
-            **(request.model.settings or {}),
-            **(request.model_settings or {}),
-        }
-        yield from passed_through(owner, settings.get("extra_body"))
-        for key in _AT_THE_PROVIDER:
-            # 'auto' follows a response in the history, whose label covers it.
-            if settings.get(key) and (key, settings[key]) != (
-                "openai_previous_response_id",
-                "auto",
-            ):
-                yield f"{owner} sets {key!r}, which brings tools or history that no label covers"
+        for model in _models_in(request.model):
+            settings: dict[str, Any] = {
+                **(model.settings or {}),
+                **(request.model_settings or {}),
+            }
+            yield from passed_through(owner, settings.get("extra_body"))
+            for key in _AT_THE_PROVIDER:
+                if settings.get(key) and (key, settings[key]) != _FOLLOWS_THE_HISTORY:
+                    yield f"{owner} sets {key!r}, which brings tools or history that no label covers"
         if ctx.in_durable_context:
             yield f"{owner} runs under durable execution, whose steps leave this process"
 
@@ -425,6 +450,16 @@ async def take(scope: Scope, history: Sequence[stored.Stored]) -> None:
         scope.frame.stop.refuse(["a message in the history is another user's"])
     if history:
         await ask(scope.frame.session).observe(scope.frame.join(history), withhold=True)
+
+
+def _models_in(model: Model) -> Iterator[Model]:
+    """A model, and each that it wraps or falls back to."""
+    yield model
+    if isinstance(model, WrapperModel):
+        yield from _models_in(model.wrapped)
+    elif isinstance(model, FallbackModel):
+        for each in model.models:
+            yield from _models_in(each)
 
 
 def _offered(ctx: RunContext[Any]) -> dict[str, Any]:

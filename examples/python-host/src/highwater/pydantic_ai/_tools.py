@@ -42,7 +42,9 @@ def call_of(
     if signature is not None and signature.validator.title != "any":
         # A `prepare` function may hide from the model what the function still gets.
         schema = signature.json_schema
-        text = arguments.to_json(_spread(signature, values), schema)
+        spread = _spread(signature, values)
+        text = arguments.to_json(spread, schema)
+        problems += arguments.hidden_paths(app.guard, entry, spread)
     else:
         text, unread = arguments.by_schema(entry, arguments.to_json(values), schema)
         problems += unread
