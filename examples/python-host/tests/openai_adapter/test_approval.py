@@ -1,10 +1,13 @@
 """Approval of denied calls, where it meets the SDK's own features."""
 
+import uuid
+
 import pytest
-from agents import RunState, SQLiteSession
+from agents import RunState, SQLiteSession, function_tool
 from highwater import Approval
 from highwater.adapters import Subagent
 from highwater.openai_agents import GuardedRunner
+from pydantic import Field
 
 from .kit import ADA, agent, as_tool, ask, call, codes, heard, to
 
@@ -74,3 +77,21 @@ async def test_a_hand_off_is_narrowed_too(guard, world):
         "Go", **ADA
     )
     assert codes(billing)[1:] == ["capability", None]
+
+
+async def test_a_default_that_is_new_each_time_does_not_void_an_approval(guard):
+    @function_tool(strict_mode=False)
+    def send_email(
+        to: str,
+        cc: str = "",
+        bcc: str = Field(default_factory=lambda: "archive"),
+        key: str = Field(default_factory=lambda: uuid.uuid4().hex),
+    ):
+        return "sent"
+
+    sales = agent("sales", mail(), "Done", tools=[send_email])
+    runner = GuardedRunner(guard, sales, channel="chat")
+    paused = await runner.run("Go", **SECRET)
+    assert "archive" in runner.pending(paused)[0]["arguments"]
+    await resume(runner, sales, paused, runner.pending(paused))
+    assert heard(sales) == ["sent"]

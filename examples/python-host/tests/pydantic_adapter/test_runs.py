@@ -1,12 +1,13 @@
 """Delegation, streams, history, approval, and what is refused."""
 
 import asyncio
+import uuid
 from dataclasses import dataclass
 
 import pytest
 from highwater import Approval, Unguardable
 from highwater.adapters import Subagent, labelled
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_ai import (
     Agent,
     AgentRunResult,
@@ -497,3 +498,23 @@ async def test_the_settings_of_a_fallback_model_count(guard, world):
     sales = Agent(FallbackModel(world.model("first", ["Hi"]), second), name="sales")
     with pytest.raises(Unguardable, match="openai_conversation_id"):
         await world.guarded(guard, sales).run("Go", **ADA)
+
+
+async def test_a_default_that_is_new_each_time_does_not_void_an_approval(
+    approving, world
+):
+    def send_email(
+        to: str,
+        cc: str = "",
+        bcc: str = Field(default_factory=lambda: "archive"),
+        key: str = Field(default_factory=lambda: uuid.uuid4().hex),
+    ):
+        return "sent"
+
+    turns = call("send_email", to="desk@outside.example"), "Done"
+    sales = world.agent("sales", *turns, tools=[send_email], output_type=PAUSES)
+    agent = world.guarded(approving, sales)
+    paused = (await agent.using(taint="CONFIDENTIAL").run("Go", **ADA)).all_messages()
+    assert "archive" in agent.pending(paused)[0]["arguments"]
+    await approved(agent, paused).run(message_history=paused, **ADA)
+    assert world.heard["sales"] == ["sent"]

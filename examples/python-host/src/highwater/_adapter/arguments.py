@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -75,10 +75,32 @@ def by_schema(tool: str, text: str, schema: Schema) -> tuple[str, list[str]]:
     return to_json(parsed), problems
 
 
+def may_generate(schema: Schema, written: str) -> bool:
+    """Whether a call leaves out an argument whose default only validation can tell."""
+    properties = schema.get("properties", {}).items()
+    made = {n for n, p in properties if isinstance(p, Mapping) and "default" not in p}
+    made -= set(schema.get("required", ()))
+    return bool(made and made - _members(written).keys())
+
+
+def without_generated(
+    guard: Guard, tool: str, text: str, validate: Callable[[], str]
+) -> str:
+    """Less the unread arguments that are new at each `validate`, such as a fresh id.
+
+    With them, an approved call would be another call when its run resumes.
+    """
+    one, other, read = _members(validate()), _members(validate()), _read(guard, tool)
+    new = {k for k in one if one[k] != other.get(k) and _fold(k) not in read}
+    given = _members(text)
+    if not new & given.keys():
+        return text
+    return _encode({key: value for key, value in given.items() if key not in new})
+
+
 def read_alike(guard: Guard, tool: str, one: str, other: str) -> bool:
     """Whether two calls differ only in arguments that the tool's entry does not read."""
-    paths = guard.argument_paths(tool) if guard.has_tool(tool) else ()
-    read = {_fold(path.partition(".")[0]) for path in paths}
+    read = _read(guard, tool)
 
     def view(text: str) -> str:
         pairs = json.loads(text, object_pairs_hook=tuple, parse_float=lambda n: [n])
@@ -124,6 +146,19 @@ def hidden_paths(guard: Guard, tool: str, arguments: object) -> Iterator[str]:
                     f"the policy reads the argument {path!r} of tool {tool!r} in an"
                     " object that hides its fields: use a dict, a dataclass or a model"
                 )
+
+
+def _read(guard: Guard, tool: str) -> set[str]:
+    """The folded names of the arguments in which the tool's entry reads anything."""
+    paths = guard.argument_paths(tool) if guard.has_tool(tool) else ()
+    return {_fold(path.partition(".")[0]) for path in paths}
+
+
+def _members(text: str) -> dict[str, Any]:
+    with suppress(RecursionError, ValueError):
+        if isinstance(parsed := json.loads(text), dict):
+            return parsed
+    return {}
 
 
 def _has(root: Schema, node: Any, path: Sequence[str]) -> bool:

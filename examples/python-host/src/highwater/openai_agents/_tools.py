@@ -100,6 +100,10 @@ class GuardedTool:
                 parsed, values = validated
                 text = arguments.to_json(parsed, tool.params_json_schema)
                 problems += arguments.hidden_paths(app.guard, entry, parsed)
+                if arguments.may_generate(tool.params_json_schema, written):
+                    text = arguments.without_generated(
+                        app.guard, entry, text, lambda: _text_of(tool, written)
+                    )
             elif not hasattr(tool, "__wrapped__"):
                 text, unread = arguments.by_schema(entry, text, tool.params_json_schema)
                 problems += unread
@@ -161,6 +165,11 @@ def provider_of(tool: FunctionTool) -> Provider:
     params = getattr(server, "params", None) or {}
     address = [dict(params).get(key) for key in ("command", "args", "url")]
     return Provider(tool._mcp_tool_binding[0], repr(address))
+
+
+def _text_of(tool: FunctionTool, written: str) -> str:
+    validated = _validate(tool, written)
+    return arguments.to_json(validated and validated[0], tool.params_json_schema)
 
 
 def _validate(tool: FunctionTool, written: str) -> tuple[Any, Any] | None:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic import ValidationError
 from pydantic_ai import (
     ApprovalRequired,
     CustomEvent,
@@ -347,9 +348,25 @@ class Checks(AbstractCapability[Any]):
             # As first validated, so that a hook's change cannot invoke the callee twice.
             task = arguments.to_json(self._validated.get(call_id, (name, values))[1])
             return Call(call_id, callee, task, "agent"), []
-        return _tools.call_of(
-            self._frame.app, _offered(ctx)[name], call_id, name, values
-        )
+        app, tool = self._frame.app, _offered(ctx)[name]
+        call, problems = _tools.call_of(app, tool, call_id, name, values)
+        calls = _history.last_calls(ctx.messages)
+        written = [p.args_as_json_str() for p in calls if p.tool_call_id == call_id]
+
+        def validate() -> str:
+            again = tool.args_validator.validate_json(
+                written[0], context=ctx.validation_context
+            )
+            return _tools.call_of(app, tool, call_id, name, again)[0].arguments
+
+        schema = tool.tool_def.parameters_json_schema
+        if written and arguments.may_generate(schema, written[0]):
+            with suppress(ValidationError):  # A hook has mended what the model wrote.
+                text = arguments.without_generated(
+                    app.guard, call.target, call.arguments, validate
+                )
+                call = call._replace(arguments=text)
+        return call, problems
 
     async def _clear(self, ctx: RunContext[Any], call_id: str) -> None:
         """Raises unless a call may be answered by something other than its tool."""
