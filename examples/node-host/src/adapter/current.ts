@@ -4,10 +4,19 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { Label } from "../label.js";
 import type { Frame } from "./frame.js";
 
+/** What a tool has said of its result. */
+export interface Marks {
+  labels: Label[];
+  /** The values that it gave to `labelled`. */
+  values: unknown[];
+  /** Its result may be an error that the framework has put into words. */
+  mayBeError?: boolean;
+}
+
 interface Current {
   frame?: Frame;
-  /** Inside a tool: the labels that it has given its result. */
-  labels?: Label[];
+  /** Inside a tool or a delegation. */
+  marks?: Marks;
 }
 
 /** There is only one, since before Node 24 each slows every promise of the process. */

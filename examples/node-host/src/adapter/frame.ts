@@ -149,6 +149,10 @@ export class Frame {
     });
   }
 
+  get hasCalleeAtWork(): boolean {
+    return this.#steps.some(({ callee }) => callee instanceof Frame && !callee.ended);
+  }
+
   /** Whether this call's callee was interrupted. */
   calleeWaits(id: string): boolean {
     return this.#steps.some(({ call, callee }) => call.id === id && callee instanceof Frame && callee.interrupted);
@@ -158,8 +162,8 @@ export class Frame {
   async runTool<T>(call: Call, work: ToolWork<T>, turn = this.turn): Promise<T> {
     this.check();
     const returns = await turn.take(call);
-    return labelling(turn.session, returns, (labels) =>
-      current.run({ frame: this, labels }, work, () => !returns && labels.length === 0),
+    return labelling(turn.session, returns, (marks) =>
+      current.run({ frame: this, marks }, work, () => !returns && marks.labels.length === 0),
     );
   }
 
@@ -167,7 +171,7 @@ export class Frame {
   async delegate<T>(
     call: Call,
     signal: AbortSignal | undefined,
-    work: (callee: Frame) => T | PromiseLike<T>,
+    work: (callee: Frame, isCounted: () => boolean) => T | PromiseLike<T>,
   ): Promise<T> {
     this.check();
     const planned = this.#steps.find((step) => isSame(step.call, call));
@@ -181,16 +185,18 @@ export class Frame {
     const end = () => void callee.end();
     signal?.addEventListener("abort", end);
     const isChoice = this.app.limitsOf(call.target).choices !== undefined;
-    let choice: string | undefined;
-    try {
-      const answer = await current.run({ frame: callee }, work, callee);
-      if (isChoice && typeof answer === "string") choice = answer.trim();
-      return (choice as T | undefined) ?? answer;
-    } finally {
-      signal?.removeEventListener("abort", end);
-      await callee.end(choice);
-      callee.check();
-    }
+    return labelling(this.session, null, async (marks) => {
+      let choice: string | undefined;
+      try {
+        const answer = await current.run({ frame: callee, marks }, work, callee, () => marks.labels.length === 0);
+        if (isChoice && typeof answer === "string") choice = answer.trim();
+        return (choice as T | undefined) ?? answer;
+      } finally {
+        signal?.removeEventListener("abort", end);
+        await callee.end(choice);
+        callee.check();
+      }
+    });
   }
 
   /** Passes control to `agent`, unless that is denied or `work` fails. */

@@ -2,7 +2,7 @@
 import type { Label } from "../label.js";
 import type { Level } from "../level.js";
 import type { Session } from "../session.js";
-import { current } from "./current.js";
+import { current, type Marks } from "./current.js";
 import { labelFrom } from "./stored.js";
 
 /**
@@ -11,8 +11,17 @@ import { labelFrom } from "./stored.js";
  * it. Take them from your own records, never from the result's text.
  */
 export function labelled<T>(result: T, ...labels: (Label | Level)[]): T {
-  current.getStore()?.labels?.push(...labels.map(labelFrom));
+  const marks = current.getStore()?.marks;
+  marks?.labels.push(...labels.map(labelFrom));
+  marks?.values.push(result);
   return result;
+}
+
+/** @internal For a framework that turns a tool's error into a result: only what `labelled` gave back is surely none. */
+export function resultOrError<T>(outcome: T): T {
+  const marks = current.getStore()?.marks;
+  if (marks) marks.mayBeError = !marks.values.includes(outcome);
+  return outcome;
 }
 
 /** A tool's code. `isCounted` tells whether the session's label covers what it has produced so far. */
@@ -25,12 +34,13 @@ export type ToolWork<T> = (isCounted: () => boolean) => T | PromiseLike<T>;
 export async function labelling<T>(
   session: Session,
   returns: Label | null,
-  work: (labels: Label[]) => T | PromiseLike<T>,
+  work: (marks: Marks) => T | PromiseLike<T>,
 ): Promise<T> {
   const labels: Label[] = [];
+  const marks: Marks = { labels, values: [] };
   try {
-    const result = await work(labels);
-    if (labels.length > 0) returns = null;
+    const result = await work(marks);
+    if (labels.length > 0 && !marks.mayBeError) returns = null;
     return result;
   } finally {
     if (returns) labels.push(returns);

@@ -121,7 +121,7 @@ export class GuardedApp {
         return last ?? run.label();
       },
       pending,
-      output: () => (currentFrame() ?? frame).speak(true),
+      output: () => output(frame, currentFrame() ?? frame),
     };
     try {
       let answer: T;
@@ -155,6 +155,18 @@ export class GuardedApp {
     frame.check();
     return [frame, request] as const;
   }
+}
+
+/** A chunk may hold what a callee wrote before it completes. Only the root takes that label early, so no sibling's verdict changes. */
+async function output(root: Frame, acting: Frame): Promise<void> {
+  if (acting.hasCalleeAtWork) {
+    const { label, conversationLabel } = root.session;
+    // The label rises even if this is denied.
+    if (JSON.stringify(label) !== JSON.stringify(conversationLabel))
+      await root.session.async.observe(conversationLabel).catch(refusalOf);
+    if (acting !== root) await root.speak(true);
+  }
+  await acting.speak(true);
 }
 
 /** A generator or stream would act later, under the session of whoever reads it. */

@@ -2,12 +2,9 @@
 import { gateway, type LanguageModel, wrapLanguageModel } from "ai";
 
 import type { Frame } from "../adapter/frame.js";
+import { AT_THE_PROVIDER, EARLIER_RESPONSE, passedThrough } from "../adapter/passed-through.js";
 import { quoted } from "../adapter/refusal.js";
 import type { ModelCall, ModelContent, ModelPart, ModelRequest } from "./sdk.js";
-
-/** Options that hand a provider tools, or a history that also keeps what a failed run read. */
-const PASSED_THROUGH = ["mcpServers", "conversation", "web_search_options", "tools"];
-const EARLIER_RESPONSE = ["previousResponseId", "previousInteractionId"];
 
 export interface Watcher {
   frame: Frame;
@@ -38,9 +35,8 @@ export function watched(model: LanguageModel, watcher: Watcher): LanguageModel {
 
 async function beforeTurn({ frame, hasLabel }: Watcher, { providerOptions = {} }: ModelRequest): Promise<void> {
   frame.check();
-  const given = (keys: string[]) =>
-    keys.filter((key) => Object.values(providerOptions).some((each) => each[key] != null));
-  const refused = given(frame.caller ? [...PASSED_THROUGH, ...EARLIER_RESPONSE] : PASSED_THROUGH);
+  const given = (fields: string[]) => Object.values(providerOptions).flatMap((each) => passedThrough(each, fields));
+  const refused = given(frame.caller ? [...AT_THE_PROVIDER, ...EARLIER_RESPONSE] : AT_THE_PROVIDER);
   frame.refuse(refused.map((key) => `agent ${quoted(frame.session.agent)} passes ${quoted(key)} to the provider`));
   if (!hasLabel && given(EARLIER_RESPONSE).length > 0)
     await frame.session.async.observe(frame.join([frame.app.unlabelledHistory("the provider's earlier response")]));

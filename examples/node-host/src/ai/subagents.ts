@@ -19,8 +19,8 @@ export function runDelegate(
   signal: AbortSignal | undefined,
   work: (mayShow: () => Promise<boolean>) => Promise<unknown>,
 ): Promise<unknown> {
-  return frame.delegate(call, signal, async (callee) => {
-    const mayShow = async () => !callee.isolated && (await callee.maySpeak(true));
+  return frame.delegate(call, signal, async (callee, isCounted) => {
+    const mayShow = async () => !callee.isolated && isCounted() && (await callee.maySpeak(true));
     const [outcome] = await Promise.allSettled([work(mayShow)]);
     // Whatever the tool made of an answer that is not there yet.
     if (callee.interrupted && loops.has(callee)) throw new Paused(`agent ${quoted(call.target)} waits for approval`);

@@ -57,8 +57,11 @@ export function keepsLabels(history: History): boolean {
 }
 
 export async function lastLabel(history: History, context: unknown): Promise<StoredLabel | undefined> {
-  const items: Stored[] = await aware(history).getItems(1, wrap(context));
-  return items.at(-1)?.highwater;
+  const [last]: Stored[] = await aware(history).getItems(1, wrap(context));
+  if (!last || last.highwater) return last?.highwater;
+  // An item that other code added must not hide whose history this is.
+  const items: Stored[] = await aware(history).getItems(undefined, wrap(context));
+  return items.findLast((item) => item.highwater)?.highwater;
 }
 
 export async function erase(history: History, context: unknown): Promise<void> {

@@ -2,11 +2,10 @@
 import { Agent, type ModelSettings, type RunContext } from "@openai/agents";
 
 import type { App } from "../adapter/app.js";
+import { AT_THE_PROVIDER, EARLIER_RESPONSE, passedThrough } from "../adapter/passed-through.js";
 import { quoted } from "../adapter/refusal.js";
 import { type AnyAgent, type AnyTool, bindingOf, calleeOf, isSandboxAgent, nameOf } from "./sdk.js";
 import { providerOf, schemaOf } from "./tools.js";
-
-const PASSED_THROUGH = ["tools", "web_search_options", "prompt", "conversation", "previous_response_id"];
 
 /** `root` and every agent that its tools and hand-offs lead to. */
 export function reachable(root: AnyAgent): Set<AnyAgent> {
@@ -63,8 +62,7 @@ export function* bypasses(agent: AnyAgent, tools: AnyTool[]): Generator<string> 
 
 /** Tools and history that `settings` would pass straight to the provider. */
 export function settingsBypasses(owner: string, settings: ModelSettings | undefined): string[] {
-  const data = settings?.providerData;
-  return PASSED_THROUGH.filter((key) =>
-    [data, data?.extra_body, data?.extraBody].some((extra) => extra?.[key] !== undefined),
-  ).map((key) => `${owner} passes ${quoted(key)} to the provider in its model settings`);
+  return passedThrough(settings?.providerData, [...AT_THE_PROVIDER, ...EARLIER_RESPONSE]).map(
+    (key) => `${owner} passes ${quoted(key)} to the provider in its model settings`,
+  );
 }

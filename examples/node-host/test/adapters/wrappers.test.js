@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
 import { test } from "node:test";
 
 import { Unguardable } from "highwater";
@@ -81,3 +82,34 @@ test("a failed run leaves its label, and a failed tool counts as the policy says
   );
   assert.equal(handle.label.taint, "CONFIDENTIAL");
 });
+
+test("a label that a delegation gives its answer counts", async () => {
+  const app = await setUp();
+  const ask = app.delegation("b", () => labelled("Figures", "RESTRICTED"));
+  assert.equal((await app.run(ADA, () => ask())).label.taint, "RESTRICTED");
+});
+
+for (const [tool, outcome] of Object.entries({ web_search: "shown", crm_query: "write_down" })) {
+  test(`a caller's chunk counts the ${tool} of a callee that is still at work`, async () => {
+    const app = await setUp({}, { channel: "blog" });
+    const chunks = new EventEmitter();
+    const read = app.tool(tool, () => "Figures");
+    const ask = app.delegation("b", async () => {
+      chunks.emit("chunk", await read());
+      await once(chunks, "judged");
+    });
+    let verdict;
+    const running = app.run(ADA, async (run) => {
+      const [arrived, asked] = [once(chunks, "chunk"), ask()];
+      await arrived;
+      verdict = await run.output().then(
+        () => "shown",
+        ({ code }) => code,
+      );
+      chunks.emit("judged");
+      await asked;
+    });
+    await Promise.allSettled([running]);
+    assert.equal(verdict, outcome);
+  });
+}

@@ -193,3 +193,11 @@ test("history at the provider needs its label", async () => {
   assert.equal((await withOptions({ previousResponseId: "r1" }).generate({ ...GO, label })).text, "Hi");
   await assert.rejects(withOptions({ conversation: "c" }).generate({ ...GO, label }), /passes "conversation"/);
 });
+
+for (const settings of [{ searchParameters: {} }, { cachedContent: "c" }, { extraBody: { mcp_servers: [] } }]) {
+  test(`the provider is not handed ${JSON.stringify(settings)}`, async () => {
+    const world = await setUp();
+    const a = agent("a", ["Done"], {}, { providerOptions: { any: settings } });
+    await assert.rejects(world.guarded(a).generate(GO), { name: "Unguardable", message: /to the provider/ });
+  });
+}

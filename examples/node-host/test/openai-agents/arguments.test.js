@@ -4,6 +4,7 @@ import { test } from "node:test";
 
 import { RunState, tool } from "@openai/agents";
 import { functionCall } from "@openai/agents/testing";
+import { labelled } from "highwater/adapters";
 import { z } from "zod";
 
 import { POLICY } from "../helpers.js";
@@ -119,4 +120,18 @@ test("a refusal ends the run though the app retries every error", async () => {
   const turns = [{ type: "hosted_tool_call", name: "web_search" }, call("web_search"), "Done"];
   await assert.rejects(world.run(world.agent("sales", turns, { modelSettings: { retry } })), /the provider ran/);
   assert.deepEqual(world.ran, []);
+});
+
+test("a tool that labels part of its work and then fails counts as the policy says", async () => {
+  const retrieve = { ...POLICY.tools.payroll, labels_results: true };
+  const world = await setUp({ policy: { tools: { retrieve } } });
+  function execute() {
+    labelled("The FAQ", "PUBLIC");
+    throw new Error("cannot parse the salaries");
+  }
+  const tools = [world.tool("retrieve", "", { execute, errorFunction: (_, error) => error.message })];
+  const sales = agent("sales", [call("retrieve"), "Done"], { tools });
+  const runner = world.runner(sales);
+  assert.equal(runner.label(await runner.run("Go", ADA)).taint, "RESTRICTED");
+  assert.match(heard(sales)[0], /salaries/);
 });

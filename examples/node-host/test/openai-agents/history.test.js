@@ -168,3 +168,13 @@ test("history named in model settings is refused", async () => {
   const modelSettings = { providerData: { previous_response_id: "resp_1" } };
   assert.throws(() => world.runner(agent("sales", [], { modelSettings })), /previous_response_id/);
 });
+
+test("an item that other code added does not hide the history's user", async () => {
+  const [world, session] = [await setUp(), new MemorySession()];
+  await world.run(world.agent("sales", ["Noted"]), { session });
+  await session.addItems([{ role: "user", content: "A note" }]);
+  const runner = world.runner(world.agent("sales", ["Hello"]), "chat", { unlabelled: "PUBLIC" });
+  const eve = { user: "eve", conversation: "c2", session };
+  await rejects("conversation_conflict", runner.run("Go", eve));
+  await rejects("reset_forbidden", runner.reset(eve));
+});
