@@ -6,7 +6,11 @@ from a2a.server.context import ServerCallContext
 from a2a.utils import errors
 from a2a.utils.errors import A2AError
 from a2a.utils.grpc_status import status_to_grpc
-from google.rpc import code_pb2, error_details_pb2, status_pb2
+from google.rpc import (  # type: ignore[import-untyped, unused-ignore]
+    code_pb2,
+    error_details_pb2,
+    status_pb2,
+)
 
 from .. import Denied
 from ._canonical import canonical

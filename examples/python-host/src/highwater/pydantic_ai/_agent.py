@@ -108,7 +108,7 @@ class GuardedAgent(WrapperAgent[DepsT, OutputT]):
 
     def pending(self, messages: Sequence[ModelMessage]) -> list[dict[str, Any]]:
         """The denied calls that a history waits on, each with its ticket and arguments."""
-        return copy.deepcopy(_history.pause_of(messages).get("pending", []))
+        return copy.deepcopy([*_history.pause_of(messages).get("pending", ())])
 
     async def reset(self, *, user_id: str, conversation_id: str) -> None:
         """Ends the conversation. Call it for the user, and drop the history."""
@@ -116,7 +116,7 @@ class GuardedAgent(WrapperAgent[DepsT, OutputT]):
             pass
 
     @asynccontextmanager
-    async def iter(  # type: ignore[override]
+    async def iter(
         self, user_prompt: Any = None, **options: Any
     ) -> AsyncIterator[_Run]:
         """`Agent.iter`, through which every other way to run an agent goes.
@@ -148,9 +148,7 @@ class GuardedAgent(WrapperAgent[DepsT, OutputT]):
                 await frame.speak()
 
     @asynccontextmanager
-    async def run_stream(  # type: ignore[override]
-        self, *args: Any, **options: Any
-    ) -> AsyncIterator[Any]:
+    async def run_stream(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
         """`Agent.run_stream`, whose result keeps a list of messages of its own."""
         other = copy.copy(self)
         other._started = started = list[Checks]()
