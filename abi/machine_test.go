@@ -169,6 +169,8 @@ func TestParseReadsWhatPeopleWrite(t *testing.T) {
 		"certificate.expires_at":                      {draft("01/02/2027", "3"), draft("2027-01-15 10:00:00", "3")},
 		"certificate.delegation.max_delegation_depth": {draft("2027-01-15", "3.5"), draft("2027-01-15", "-1")},
 		"policy.tools":                                {encode("op", "parse", "policy", pairs{"tools", nil, "Tools", nil})},
+		"policy.owner_limits.o.agents":                {encode("op", "parse", "policy", pairs{"owner_limits", pairs{"o", pairs{"agents", nil}}})},
+		"policy.channels.c.approvers":                 {encode("op", "parse", "policy", pairs{"channels", pairs{"c", pairs{"level", "PUBLIC", "approvers", nil}}})},
 	} {
 		for _, message := range messages {
 			if response := decode(m.Call(message)); response["field"] != field {

@@ -62,7 +62,7 @@ func (w *writer) policy(p *policy.Policy) {
 func (w *writer) level(l policy.Level) { w.text(l.String()) }
 
 func (r *reader) ownerLimit() (limit policy.OwnerLimit) {
-	r.fields("agents? max_classification?", func(name string) {
+	r.fields("agents! max_classification!", func(name string) {
 		if name == "agents" {
 			limit.Agents = r.names()
 		} else {
@@ -81,7 +81,7 @@ func (w *writer) ownerLimit(limit policy.OwnerLimit) {
 }
 
 func (r *reader) channel() (c policy.Channel) {
-	r.fields("level integration? requires_recipients? approvers?", func(name string) {
+	r.fields("level integration? requires_recipients? approvers!", func(name string) {
 		switch name {
 		case "level":
 			c.Level = r.level()

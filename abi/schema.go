@@ -8,7 +8,8 @@ import (
 )
 
 // fields reads a map whose keys are the given names; one that ends in "?" is
-// optional. It calls read with each name, less the "?", to read its value.
+// optional. So is one that ends in "!", but a file may not leave it blank: absent
+// allows more than empty. It calls read with each bare name, to read its value.
 func (r *reader) fields(names string, read func(name string)) {
 	var seen uint
 	for n := r.mapLength(); n > 0 && r.fault == nil; n-- {
@@ -16,14 +17,17 @@ func (r *reader) fields(names string, read func(name string)) {
 		if r.lenient {
 			key = recase(key, 'A', 'a')
 		}
-		bit, name, optional := findField(names, key)
+		bit, name, mark := findField(names, key)
 		switch {
 		case bit == 0:
-			r.fail("unknown field " + strconv.Quote(string(key)) + "; the fields are " + strings.ReplaceAll(strings.ReplaceAll(names, "?", ""), " ", ", "))
+			r.fail("unknown field " + strconv.Quote(string(key)) + "; the fields are " + strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(names, "?", ""), "!", ""), " ", ", "))
 			return
 		case seen&bit != 0:
 			r.fail("given twice")
-		case optional && r.null():
+		case mark != "" && r.null():
+			if mark == "!" && r.lenient {
+				r.fail("is blank, which could mean none or no limit; give it a value, even an empty one, or leave it out")
+			}
 		default:
 			read(name)
 		}
@@ -32,21 +36,21 @@ func (r *reader) fields(names string, read func(name string)) {
 	}
 	for name := ""; names != "" && r.fault == nil; seen >>= 1 {
 		name, names, _ = strings.Cut(names, " ")
-		if seen&1 == 0 && !strings.HasSuffix(name, "?") {
+		if seen&1 == 0 && name == strings.TrimRight(name, "?!") {
 			r.fail("missing")
 			r.within(name)
 		}
 	}
 }
 
-func findField(names string, key []byte) (bit uint, name string, optional bool) {
+func findField(names string, key []byte) (bit uint, name, mark string) {
 	for bit = 1; names != ""; bit <<= 1 {
 		name, names, _ = strings.Cut(names, " ")
-		if name, optional = strings.CutSuffix(name, "?"); name == string(key) {
-			return bit, name, optional
+		if bare := strings.TrimRight(name, "?!"); bare == string(key) {
+			return bit, bare, name[len(bare):]
 		}
 	}
-	return 0, "", false
+	return 0, "", ""
 }
 
 // countedList reads a list's header, and counts its entries towards those of the request.

@@ -8,7 +8,7 @@ import (
 
 func (r *reader) tool() (t policy.Tool) {
 	const names = "integration action accepts returns requires_recipients? recipient_args? url_args? " +
-		"returns_untrusted? needs_trust? compartments? cases? approvers? labels_results?"
+		"returns_untrusted? needs_trust? compartments? cases? approvers! labels_results?"
 	r.fields(names, func(name string) {
 		switch name {
 		case "integration":

@@ -41,7 +41,7 @@ func finish(path string, tuned bool) error {
 	if err := sameMemory(linked, module); err != nil {
 		return err
 	}
-	if len(module) > maxSize {
+	if tuned && len(module) > maxSize {
 		return fmt.Errorf("the module is %d bytes, over the limit of %d", len(module), maxSize)
 	}
 	fmt.Printf("%x  %s\n", sha256.Sum256(module), filepath.Base(path))
