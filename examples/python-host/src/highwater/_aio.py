@@ -17,6 +17,7 @@ from ._remote import IncomingCall, OutgoingCall
 from ._session import Session
 
 S = TypeVar("S")
+S_co = TypeVar("S_co", covariant=True)
 R = TypeVar("R")
 P = ParamSpec("P")
 
@@ -47,8 +48,8 @@ async def _finish(future: asyncio.Future[R]) -> R:
     return future.result()
 
 
-class _Async(Generic[S]):
-    def __init__(self, subject: S, gate: Gate) -> None:
+class _Async(Generic[S_co]):
+    def __init__(self, subject: S_co, gate: Gate) -> None:
         self._subject = subject
         self._gate = gate
 
