@@ -112,3 +112,28 @@ func TestABatchsTicketsUseTheLabelAfterIt(t *testing.T) {
 	w.say("batch@1 calls: [{tool: refund, arguments: {id: 42, amount: 500}"+approved+"}]",
 		"ok results: [{approved_by: a@support.acme.example}]", "a@support.acme.example", results[0].(fields)["ticket"])
 }
+
+func TestAnApprovalThatWaivesNothingIsNotReported(t *testing.T) {
+	w := newDesk(t, "approvers: {$user: RESTRICTED}")
+	const call = "tool@1 tool: email, arguments: {to: a@acme.example}"
+	w.say("observe@1 level: CONFIDENTIAL", "ok")
+	ticket := w.say(call, "write_down")["ticket"]
+	w.say("vouch@1 recipients: [a@acme.example], level: CONFIDENTIAL", "ok")
+	w.say(call+approved, "ok approved_by: null", "dana", ticket)
+}
+
+func TestAChannelsTicketIsItsOwn(t *testing.T) {
+	w := newWorld(t, fixture.Agent("b", Public))
+	w.use("tools: {blog: {accepts: PUBLIC, returns: PUBLIC}}")
+	output := func(session uint64) any {
+		return w.say(`output@%d channel: blog, digest: "%s"`, "write_down", session, digest("{}"))["ticket"]
+	}
+	root := w.open("a", Internal)
+	equal(t, output(root) == w.say("tool@%d tool: blog, arguments: {}", "write_down", root)["ticket"], false)
+
+	// Nothing comes back from a channel, so the ceiling does not matter.
+	w.use("approvers: {$user: RESTRICTED}")
+	root = w.open("b", 0)
+	w.observe(Ceiling, root, Internal)
+	equal(t, output(root) == nil, false)
+}

@@ -126,3 +126,28 @@ func TestMentionsFindsNoPartOfAName(t *testing.T) {
 	text := "o’brien@x.example anne\u2011marie@x.example a@my.co\u2010op.example oﬃce@x.example \u212aim@x.example ‘b@x.example’ c@x.example—or"
 	newDesk(t).tell(fields{"op": "mentions", "text": text}, "ok addresses: [b@x.example, c@x.example], hosts: []")
 }
+
+func TestCornersOfRecipients(t *testing.T) {
+	w := newDesk(t, `recipients: {"*@acme.example": INTERNAL, "*@my-co.example": INTERNAL, "*@low.example": PUBLIC, cfo@low.example: INTERNAL, "*.acme.example": INTERNAL}`)
+	w.say("observe@1 level: INTERNAL", "ok")
+	for to, expect := range map[string]string{
+		"a@my-co.example": "ok", "cfo+x@low.example": "write_down", "a+b": "write_down",
+		`"Ann <a@acme.example>`: "write_down", `Ann" <a@acme.example>`: "write_down", "A\x7f <a@acme.example>": "write_down",
+	} {
+		w.call("email", `{"to":"`+strings.ReplaceAll(to, `"`, `\"`)+`"}`, expect)
+	}
+	w.say(`tool@1 tool: email, recipients: ["a b.acme.example"]`, "write_down")
+	w.say("vouch@1 recipients: [home.example], level: INTERNAL", "ok")
+	w.say("tool@1 tool: fetch, arguments: {url: home.example}", "ok")
+	w.call("email", `{"to":"`+strings.Repeat("a@acme.example,", 10_001)+`?"}`, "limit")
+	w.say(`recipients tool: email, arguments: "[1]"`, "bad_arguments")
+}
+
+func TestOnlyValuesThatThePolicyReadsCountToTheLimit(t *testing.T) {
+	w := newDesk(t, "tools: {send: {accepts: PUBLIC, returns: PUBLIC, recipient_args: [m.to]}}")
+	w.call("send", `{"m":[`+strings.Repeat("{},", 10_001)+`{}]}`, "ok")
+}
+
+func TestMentionsTakesNothingElseForAnAddress(t *testing.T) {
+	newDesk(t).tell(fields{"op": "mentions", "text": "see:bb.example a\u2060b@x.example a\ufeffc@x.example"}, "ok addresses: [], hosts: []")
+}

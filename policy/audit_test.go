@@ -72,3 +72,16 @@ func TestConversations(t *testing.T) {
 	c.there.say("conversations", "ok conversations: [{session: 1, remote: true, agent: b, label: {level: INTERNAL}}, {session: 15, conversation: c13, user: u, remote: null}, {session: 17}]")
 	c.there.say("version", "ok sessions: 5")
 }
+
+func TestTheLogKeepsAllThatAnyTestOfAPathReads(t *testing.T) {
+	w := newDesk(t, `tools: {get: {accepts: PUBLIC, returns: PUBLIC, cases: [{when: {u: {is: [x]}}}, {when: {u: {host: ["*"]}, k: {known: true}}}]}}`)
+	const arguments = `{"u":"x","k":"a@acme.example"}`
+	w.say("tool@1 audit: true, tool: get, arguments: '%s'", "ok audit: {request: {arguments: '"+arguments+"'}}", arguments)
+	w.say(`tool@1 audit: true, tool: note, arguments: {u: "https://[::1]/"}`+watching, "ok audit: {request: {arguments: '{}'}}")
+}
+
+func TestTheLogNamesTheAgentOfACertificateOrARevocation(t *testing.T) {
+	w := newWorld(t)
+	w.audited(OK, req{Op: "register", Certificate: agent("x")}, "x")
+	w.audited(OK, req{Op: "revoke", Agent: "x"}, "x")
+}

@@ -100,3 +100,9 @@ func TestBadRulesNameTheirField(t *testing.T) {
 	w.use(`tools: {t: {accepts: INTERNAL, returns: INTERNAL, returns_untrusted: true, needs_trust: true, cases: [{when: {}, returns_untrusted: true, needs_trust: true}]},
 		u: {accepts: INTERNAL, returns: INTERNAL, cases: [{when: {}, accepts: INTERNAL, returns_untrusted: false, needs_trust: false}]}}`)
 }
+
+func TestAHostTestFailsForAnUnlistedHost(t *testing.T) {
+	w := newDesk(t, "tools: {get: {accepts: PUBLIC, returns: INTERNAL, cases: [{when: {u: {host: [a.example]}}, returns: PUBLIC}]}}")
+	w.say("tool@1 tool: get, arguments: {u: a.example}", "ok taint: PUBLIC")
+	w.say("tool@1 tool: get, arguments: {u: b.example}", "ok taint: INTERNAL")
+}

@@ -208,3 +208,9 @@ func TestEachRecipientIsClearedForEachCompartment(t *testing.T) {
 		w.say(`tool@1 tool: email, arguments: {to: "%s@acme.example", cc: "%[1]s@acme.example"}`, c[2], c[0])
 	}
 }
+
+func TestFixedCompartmentsNeedNoArguments(t *testing.T) {
+	w := newDesk(t, `tools: {both: {accepts: INTERNAL, returns: PUBLIC, labels_results: true, compartments: ["customer:b", "customer:a"]}}`)
+	w.say("observe@1 level: INTERNAL", "ok")
+	w.say("tool@1 tool: both, defer: true", `ok returns: {level: PUBLIC, compartments: ["customer:a", "customer:b"]}`)
+}

@@ -131,3 +131,23 @@ func TestAuditFields(t *testing.T) {
 	audited(OK, req{Op: "reset", Session: 1, User: "u"}, "agent:a conversation:t taint_after:PUBLIC taint_before:CONFIDENTIAL user:u")
 	audited(UnknownSession, req{Op: "close", Session: 1}, "")
 }
+
+func TestAReasonAdvisesAnotherDestinationOnlyIfThereIsOne(t *testing.T) {
+	const low, high = "{accepts: PUBLIC, returns: PUBLIC}", "{accepts: INTERNAL, returns: PUBLIC}"
+	for sections, advised := range map[string]bool{
+		"tools: {b: " + low + "}":                  false,
+		"tools: {a: " + high + ", b: " + low + "}": true,
+		"tools: {a: {accepts: PUBLIC, returns: PUBLIC, cases: [{when: {x: {is: [y]}}, accepts: INTERNAL}, {when: {x: {is: [z]}}}]}, b: " + low + "}": true,
+		"tools: {b: " + low + "}, channels: {a: {level: INTERNAL}, b: {level: PUBLIC}}":                                                              true,
+	} {
+		w := newWorld(t)
+		p := w.yaml(sections)
+		for _, tool := range p["tools"].(fields) {
+			tool.(fields)["integration"], tool.(fields)["action"] = "web", "read"
+		}
+		p["owners"] = w.policyOf()["owners"]
+		w.tell(fields{"op": "configure", "policy": p}, "ok")
+		reason := w.ask(WriteDown, req{Op: "tool", Session: w.open("a", Internal), Tool: "b"}).Reason
+		equal(t, strings.Contains(reason, "choose a destination"), advised)
+	}
+}

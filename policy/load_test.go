@@ -167,3 +167,45 @@ func TestARevocationKillsTheSessionsOfADeletedCertificate(t *testing.T) {
 	w.say("tool@%d tool: note", "cert_revoked", session)
 	w.say("tool@%d tool: note", "ok", later)
 }
+
+func TestALoadRefusesANewCertificatePastItsOwnersLimit(t *testing.T) {
+	w := newWorld(t)
+	response := w.tell(fields{"op": "load", "explain": true, "certificates": []Certificate{agent("x")},
+		"policy": w.policyOf("owner_limits: {owner: {agents: [a]}}")}, "cert_untrusted index: 0")
+	checks := response["checks"].([]any)
+	equal(t, holds(checks[len(checks)-1], w.yaml("check: cert_untrusted, passed: false")), true)
+}
+
+func TestARevocationOfOlderCertificatesSparesSessions(t *testing.T) {
+	w := newWorld(t)
+	session := w.open("a", 0)
+	w.say("revoke agent: a, through: 5", "ok")
+	w.say("tool@%d tool: web", "ok", session)
+}
+
+func TestACertificateOlderThan1970Loads(t *testing.T) {
+	w := newWorld(t)
+	w.load("ok warnings: null", "", agent("x", created("1960-01-01T00:00:00Z")))
+	w.opens("x", "ok")
+}
+
+func TestALoadKeepsTheFloorOfAGuardThatHasAccepted(t *testing.T) {
+	c := newCall(t, Public)
+	fast := blankWorld(t, c.here.now+86_400_000)
+	c.there = blankWorld(t, fast.now)
+	_, envelope := fast.send(fast.open("a", 0), "a", "b")
+	c.there.accept(OK, "b", envelope)
+	c.there.now = c.here.now
+	c.there.load("ok", "")
+	c.there.accept(EnvelopeReplayed, "b", c.envelope)
+}
+
+func TestADeadChainIsDeniedBeforeAnythingElse(t *testing.T) {
+	w := newDesk(t)
+	w.say("open agent: x, user: eve, conversation: c", "unknown_agent")
+	w.revoke("a")
+	w.say("batch@1 calls: [{tool: note}]", "cert_revoked results: null")
+	w.now += 1000
+	w.register(OK, agent("a", created("2026-06-01T10:00:01Z")))
+	w.say("open agent: a, user: dana, conversation: c, taint: INTERNAL", "cert_revoked changed: null")
+}

@@ -149,3 +149,31 @@ func TestAnOlderHostsCallBecomesUnlabelledWithThePolicy(t *testing.T) {
 	c.there.use()
 	c.there.say("status@%d", "ok label: {level: INTERNAL, untrusted: true, compartments: [unlabelled]}", b)
 }
+
+func TestAnIsolatedCallerLeavesARemoteCalleeItsTools(t *testing.T) {
+	here, there := newDesk(t), newBranch(t)
+	here.say("invoke@1 agent: c, choices: [x]", "ok")
+	there.accept(OK, "b", here.sendFrom(2, "c", ""))
+	there.say("tool@1 tool: note", "ok")
+}
+
+func TestARemoteCalleesOwnLabelMustFitToo(t *testing.T) {
+	here, there := newDesk(t), newBranch(t)
+	there.say(`accept agent: b, key: "%s", digest: "%s", envelope: "%s", label: {level: PUBLIC, compartments: [x]}`, "scope",
+		hostKey("b"), digest("task"), here.sendFrom(1, "a", ""))
+}
+
+func TestTheHighestLinkOfAChainCounts(t *testing.T) {
+	here, there := newWorld(t), newWorld(t)
+	_, envelope := here.send(here.invoke(here.open("a", 0), "c"), "c", "b")
+	forged := forge(here, "c", envelope, func(e map[string]any) { e["chain"].([]any)[0].(map[string]any)["taint"] = "INTERNAL" })
+	equal(t, there.accept(OK, "b", forged).Taint, Internal)
+}
+
+func TestAReceiptCannotCountPastWhatASnapshotHolds(t *testing.T) {
+	here, there := newDesk(t), newBranch(t)
+	there.accept(OK, "b", here.sendFrom(1, "a", "count_invocations: true"))
+	here.receive(OK, 2, "done", forge(here, "b", there.answer(OK, 1, "done", true), set("invocations", 1<<53)), true)
+	here.restart()
+	here.say("invoke@1 agent: c", "limit")
+}

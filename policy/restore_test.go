@@ -94,3 +94,9 @@ func TestRestoreRefusesACertificateWithNoPolicy(t *testing.T) {
 	})
 	equal(t, g, nil)
 }
+
+func TestRestoreRefusesAConversationTwice(t *testing.T) {
+	busy := local
+	busy.Invocations = 1
+	equal(t, restore(busy, at(0, 1), busy, at(0, 2)), nil)
+}

@@ -120,3 +120,54 @@ func TestRoomForText(t *testing.T) {
 	decide(t, g, OK, Request{Op: OpRegister, Certificate: new(fixture.Agent("y", Public))})
 	equal(t, extended(g.Save, func(to Store) { to.Agent(savedAgent(bulky)) }), nil)
 }
+
+// nearlyFull has a's conversation "c" as session 1, in any scope, and room for a few kilobytes of text.
+func nearlyFull(t *testing.T) *Guard {
+	p, tree, holder := fixture.Policy(), local, at(0, 1)
+	p.Vouching, p.Remote = &Vouching{UpTo: Public}, map[string]Remote{"b": {Hosts: []string{hostKey("b")}}}
+	tree.Scope, holder.Task = []string{"*"}, make([]byte, 256<<20-8000)
+	g := restore(tree, holder)
+	decide(t, g, OK, Request{Op: OpConfigure, Policy: &p})
+	return g
+}
+
+func TestEveryKindOfTextNeedsRoom(t *testing.T) {
+	g, long := nearlyFull(t), strings.Repeat("x", 9000)
+	b, bulky := []byte("b"), fixture.Agent("x", Public, func(c *Certificate) { c.AgentName = long })
+	for _, r := range []Request{
+		{Op: OpOpen, Agent: []byte("a"), User: []byte("u"), Conversation: []byte("c"), Scope: []string{long}},
+		{Op: OpInvoke, Agent: b, Label: &Label{Level: Public, Compartments: []string{long}}},
+		{Op: OpSend, Agent: b, Key: []byte(hostKey("a")), Task: []byte(long)},
+		{Op: OpVouch, Level: Public, Call: Call{Recipients: [][]byte{[]byte(long)}}},
+		{Op: OpLoad, Policy: new(fixture.Policy()), Certificates: []*Certificate{&bulky}},
+	} {
+		r.Session, r.Now, r.ObserveOnly = 1, fixture.Now.UnixMilli(), true
+		o := g.Decide(&r).Outcome
+		equal(t, o != nil && o.Code == Limit && o.Full && !o.Waived, true)
+	}
+	older := fixture.Agent("a", Public, created("2025-01-01T00:00:00Z"), func(c *Certificate) { c.AgentName = long })
+	decide(t, g, OK, Request{Op: OpLoad, Policy: new(fixture.Policy()), Certificates: []*Certificate{&older}}) // which is not kept
+}
+
+func TestAFullGuardStillRaisesALabel(t *testing.T) {
+	g := nearlyFull(t)
+	d := g.Decide(&Request{Op: OpObserve, Now: fixture.Now.UnixMilli(), Session: 1, Label: &Label{Level: Public, Compartments: []string{strings.Repeat("x", 9000)}}})
+	equal(t, strings.Join(d.Label.Compartments, " "), "*")
+}
+
+func TestRoomForTheAgentsOfALoad(t *testing.T) {
+	g := restore(func(to Store) {
+		for i := range 100_000 - 4 {
+			to.Agent(SavedAgent{ID: strconv.Itoa(i)})
+		}
+	})
+	load := func(code Code, revoked ...string) {
+		r := Request{Op: OpLoad, Policy: new(fixture.Policy()), Certificates: []*Certificate{new(fixture.Agent("x", Public))}}
+		for _, id := range revoked {
+			r.Revocations = append(r.Revocations, Revocation{Agent: id})
+		}
+		decide(t, g, code, r)
+	}
+	load(Limit, "y")
+	load(OK, "x", "gone")
+}

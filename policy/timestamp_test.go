@@ -41,3 +41,9 @@ func TestTimeSpellings(t *testing.T) {
 		}
 	}
 }
+
+func TestAYearOfFiveDigitsIsWrittenWhole(t *testing.T) {
+	if got := string(AppendTime(nil, time.Date(12345, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli())); got != "12345-01-01T00:00:00Z" {
+		t.Error(got)
+	}
+}
