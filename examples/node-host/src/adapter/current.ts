@@ -9,8 +9,8 @@ export interface Marks {
   labels: Label[];
   /** The values that it gave to `labelled`. */
   values: unknown[];
-  /** Its result may be an error that the framework has put into words. */
-  mayBeError?: boolean;
+  /** Its result is none of those values. */
+  isUnlabelled?: boolean;
 }
 
 interface Current {

@@ -39,6 +39,8 @@ interface Shared {
 interface Step {
   call: Call;
   callee?: Frame | Refusal;
+  /** A callee serves one call only: its verdict says nothing of a second answer. */
+  isTaken?: boolean;
 }
 
 /**
@@ -174,11 +176,7 @@ export class Frame {
     work: (callee: Frame, isCounted: () => boolean) => T | PromiseLike<T>,
   ): Promise<T> {
     this.check();
-    const planned = this.#steps.find((step) => isSame(step.call, call));
-    // A callee that has ended is not used again: one that is asked twice is judged twice.
-    const isReady = planned?.callee && !(planned.callee instanceof Frame && planned.callee.ended);
-    const callee = isReady ? planned.callee! : await this.#invoke(call);
-    if (!isReady) this.#steps.push({ call, callee });
+    const callee = await this.#takeCallee(call);
     if (!(callee instanceof Frame)) throw callee;
 
     // After a timeout a framework may go on without waiting for the work to stop.
@@ -296,6 +294,18 @@ export class Frame {
     this.#given = label;
     await this.session.async.observe(label);
     for (const { callee } of this.#steps) if (callee instanceof Frame) await callee.#observeAll(label);
+  }
+
+  /** The callee that was planned for the call, or else one that is judged now. */
+  async #takeCallee(call: Call): Promise<Frame | Refusal> {
+    const planned = this.#steps.find((step) => !step.isTaken && isSame(step.call, call));
+    if (planned?.callee && !this.ended) {
+      planned.isTaken = true;
+      return planned.callee;
+    }
+    const callee = await this.#invoke(call);
+    this.#steps.push({ call, callee, isTaken: true });
+    return callee;
   }
 
   #invoke({ target, arguments: text }: Call): Promise<Frame | Refusal> {

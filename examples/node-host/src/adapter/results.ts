@@ -17,10 +17,13 @@ export function labelled<T>(result: T, ...labels: (Label | Level)[]): T {
   return result;
 }
 
-/** @internal For a framework that turns a tool's error into a result: only what `labelled` gave back is surely none. */
-export function resultOrError<T>(outcome: T): T {
+/**
+ * @internal For an outcome that a tool's labels may not be about: an error that the framework has made
+ * a result, or the last of several results. It counts as labelled only if `labelled` gave it back.
+ */
+export function finalResult<T>(outcome: T): T {
   const marks = current.getStore()?.marks;
-  if (marks) marks.mayBeError = !marks.values.includes(outcome);
+  if (marks) marks.isUnlabelled = !marks.values.includes(outcome);
   return outcome;
 }
 
@@ -40,7 +43,7 @@ export async function labelling<T>(
   const marks: Marks = { labels, values: [] };
   try {
     const result = await work(marks);
-    if (labels.length > 0 && !marks.mayBeError) returns = null;
+    if (labels.length > 0 && !marks.isUnlabelled) returns = null;
     return result;
   } finally {
     if (returns) labels.push(returns);

@@ -95,6 +95,11 @@ export class Turn {
     return verdict instanceof Denied ? verdict : undefined;
   }
 
+  /** Gives the call a verdict of its own, unless `judge` was asked for exactly this call. */
+  async judgeIfChanged(call: Call): Promise<void> {
+    if (!this.#exactly(call)) await this.judge([call]);
+  }
+
   /** Spends the call's verdict, right before the tool runs. Throws its denial, or gives a deferred call's `returns`. */
   async take(call: Call): Promise<Label | null> {
     const judged = this.#find(call) ?? (await this.#judgeAlone(call));

@@ -10,7 +10,7 @@ import { Labels } from "./labels.js";
 import { Loop } from "./loop.js";
 import { answered, openRequests } from "./pauses.js";
 import { type AnyAgent, messagesOf, type Prompt } from "./sdk.js";
-import { Gate, gated } from "./streams.js";
+import { behind, Gate } from "./streams.js";
 import { instrument } from "./subagents.js";
 import { nameOf, Survey } from "./survey.js";
 
@@ -68,7 +68,7 @@ export class GuardedAgent<TAgent extends AnyAgent = AnyAgent> {
     const { run, labels, guarded, call } = await this.#open(options);
     const gate = new Gate(run, labels, call.abortSignal);
     try {
-      const transforms = [() => gated(gate), ...[options.experimental_transform ?? []].flat()];
+      const transforms = behind(gate, [options.experimental_transform ?? []].flat());
       const result = await guarded.stream({ ...call, abortSignal: gate.signal, experimental_transform: transforms });
       labelsOf.set(result, labels);
       return result as Result<TAgent, "stream">;

@@ -98,12 +98,14 @@ export class Loop {
     const { call, problems } = prepared;
     try {
       frame.app.refuse(problems);
+      // A call that is taken up comes from the messages, which a client may have edited since.
+      if (this.#hasTurn) frame.include(call);
+      else await frame.turn.judgeIfChanged(call);
       const denial = await frame.turn.denialOf(call);
       if (!denial) return await askApp(request, settings);
       if (!this.#mayPause || !frame.turn.pending(call)) throw denial;
       const theirs = await askApp(request, settings);
       if ((typeof theirs === "object" ? theirs.type : theirs) === "denied") return theirs;
-      frame.include(call);
       return { type: "user-approval", reason: denial.reason };
     } catch (error) {
       return { type: "denied", reason: explain(refusalOf(error)) };

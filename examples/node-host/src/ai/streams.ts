@@ -1,5 +1,5 @@
 // What the guard does to a stream's parts, before the app's own transforms and callbacks see them.
-import type { TextStreamPart, ToolSet } from "ai";
+import type { StreamTextTransform, TextStreamPart, ToolSet } from "ai";
 
 import type { Run } from "../adapter/run.js";
 import type { Labels } from "./labels.js";
@@ -72,8 +72,21 @@ export class Gate {
   };
 }
 
+/** The gate, and behind it the app's transforms. One that stops the stream cuts off its last part. */
+export function behind(gate: Gate, theirs: StreamTextTransform<ToolSet>[]): StreamTextTransform<ToolSet>[] {
+  let isStopped = false;
+  const noting: typeof theirs = theirs.map((transform) => (options) => {
+    const stopStream = (): void => {
+      isStopped = true;
+      options.stopStream();
+    };
+    return transform({ ...options, stopStream });
+  });
+  return [() => gated(gate, () => isStopped), ...noting];
+}
+
 /** A TransformStream would pass on an error from upstream unseen, and errors can quote what was read. */
-export function gated(gate: Gate): TransformStream<Part, Part> {
+function gated(gate: Gate, isStopped: () => boolean): TransformStream<Part, Part> {
   const { readable, writable } = new TransformStream<Part, Part>();
   const reader = readable.getReader();
   let last = "";
@@ -85,7 +98,7 @@ export function gated(gate: Gate): TransformStream<Part, Part> {
           last = part.type;
           if (await gate.pass(part)) return controller.enqueue(part);
         }
-        if (LAST_PARTS.includes(last)) await gate.end();
+        if (LAST_PARTS.includes(last) || isStopped()) await gate.end();
         controller.close();
       } catch (error) {
         throw await gate.fail(error);

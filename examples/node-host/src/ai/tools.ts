@@ -7,6 +7,7 @@ import { parsed, readArguments } from "../adapter/arguments.js";
 import type { Frame } from "../adapter/frame.js";
 import { APP, type Provider } from "../adapter/providers.js";
 import { explain, isRefusal } from "../adapter/refusal.js";
+import { finalResult } from "../adapter/results.js";
 import type { Call } from "../adapter/turn.js";
 import type { AnyTool } from "./sdk.js";
 import { runDelegate } from "./subagents.js";
@@ -102,7 +103,7 @@ export class GuardedTool {
       let result = this.#original.execute!(input, options);
       if (typeof result?.[Symbol.asyncIterator] !== "function") return result;
       for await (result of result) if (show && (await mayShow())) show(result);
-      return result;
+      return finalResult(result);
     };
     try {
       const { call, problems } = await this.prepare(options.toolCallId, input);

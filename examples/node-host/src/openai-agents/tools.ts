@@ -7,7 +7,7 @@ import { parsed, readArguments } from "../adapter/arguments.js";
 import { currentFrame } from "../adapter/current.js";
 import { APP, type Provider } from "../adapter/providers.js";
 import { explain, refusalOf } from "../adapter/refusal.js";
-import { resultOrError } from "../adapter/results.js";
+import { finalResult } from "../adapter/results.js";
 import type { Call } from "../adapter/turn.js";
 import {
   type AnyAgent,
@@ -114,7 +114,7 @@ export class GuardedTool {
     const { call, input } = this.prepare(frame.app, details?.toolCall?.callId ?? "", written);
     if (details && input) attachInput(details, { ...input });
     try {
-      return await frame.runTool(call, () => work().then(resultOrError));
+      return await frame.runTool(call, () => work().then(finalResult));
     } catch (error) {
       return explain(refusalOf(error));
     }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { convertToModelMessages, readUIMessageStream, toUIMessageStream } from "ai";
+import { z } from "zod";
 
 import { agent, APPROVERS, asks, call, collect, GO, heard, setUp } from "./kit.js";
 
@@ -108,3 +109,21 @@ test("a subagent's pause survives the trip through a chat client", async () => {
   await resume(guarded, result, await convertToModelMessages([message]));
   assert.deepEqual([world.ran, heard(a)], [["send_email"], ["Sent"]]);
 });
+
+for (const [how, query, ran] of [
+  ["as the model wrote it is judged without its sibling's read", "Globex", ["crm_query", "web_search"]],
+  ["that a client has edited is judged with it", "Globex: $2.4M", ["crm_query"]],
+]) {
+  test(`a waiting call ${how}`, async () => {
+    const world = await setUp();
+    const web_search = world.make("web_search", z.object({ query: z.string() }), { needsApproval: true });
+    const turn = [call("crm_query"), call("web_search", { query: "Globex" })];
+    const guarded = world.guarded(agent("a", [turn, "Done"], { ...world.tools, web_search }));
+    const result = await guarded.generate(GO);
+    const written = JSON.parse(JSON.stringify(result.responseMessages).replace("Globex", () => query));
+    const { approvalId } = result.content.find((part) => part.approvalId);
+    const content = [{ type: "tool-approval-response", approvalId, approved: true }];
+    await resume(guarded, result, [...written, { role: "tool", content }]);
+    assert.deepEqual(world.ran, ran);
+  });
+}

@@ -148,3 +148,18 @@ for (const [how, options, expected] of [
     assert.deepEqual([outputs(parts), code], [expected, options.channel && "write_down"]);
   });
 }
+
+test("a transform that stops the stream ends the run", async () => {
+  const world = await setUp();
+  const long = () => ({ chunks: Array(100).fill("more") });
+  const experimental_transform = ({ stopStream }) =>
+    new TransformStream({
+      transform(part, out) {
+        if (part.type === "text-start") stopStream();
+        if (part.type !== "text-delta") out.enqueue(part);
+      },
+    });
+  const result = await world.guarded(agent("a", [long])).stream({ ...GO, experimental_transform });
+  const types = (await collect(result.stream)).map(({ type }) => type);
+  assert.deepEqual([types, world.isOpen()], [["start", "start-step", "text-start"], false]);
+});
