@@ -114,10 +114,10 @@ func TestABatchsTicketsUseTheLabelAfterIt(t *testing.T) {
 }
 
 func TestAnApprovalThatWaivesNothingIsNotReported(t *testing.T) {
-	w := newDesk(t, "approvers: {$user: RESTRICTED}")
-	const call = "tool@1 tool: email, arguments: {to: a@acme.example}"
+	w := newDesk(t, "tools: {ask: {accepts: CONFIDENTIAL, returns: PUBLIC, recipient_args: [to], labels_results: true}}")
+	const call = "tool@1 tool: ask, defer: true, arguments: {to: a@acme.example}"
 	w.say("observe@1 level: CONFIDENTIAL", "ok")
-	ticket := w.say(call, "write_down")["ticket"]
+	ticket := w.say(call, "write_down waives: [write_down]")["ticket"]
 	w.say("vouch@1 recipients: [a@acme.example], level: CONFIDENTIAL", "ok")
 	w.say(call+approved, "ok approved_by: null", "dana", ticket)
 }

@@ -128,17 +128,17 @@ func TestMentionsFindsNoPartOfAName(t *testing.T) {
 }
 
 func TestCornersOfRecipients(t *testing.T) {
-	w := newDesk(t, `recipients: {"*@acme.example": INTERNAL, "*@my-co.example": INTERNAL, "*@low.example": PUBLIC, cfo@low.example: INTERNAL, "*.acme.example": INTERNAL}`)
+	w := newDesk(t, `recipients: {"*@acme.example": INTERNAL, "*@low.example": PUBLIC, cfo@low.example: INTERNAL, "*.acme.example": INTERNAL}`)
 	w.say("observe@1 level: INTERNAL", "ok")
 	for to, expect := range map[string]string{
-		"a@my-co.example": "ok", "cfo+x@low.example": "write_down", "a+b": "write_down",
+		"cfo+x@low.example": "write_down", "a+b": "write_down",
 		`"Ann <a@acme.example>`: "write_down", `Ann" <a@acme.example>`: "write_down", "A\x7f <a@acme.example>": "write_down",
 	} {
 		w.call("email", `{"to":"`+strings.ReplaceAll(to, `"`, `\"`)+`"}`, expect)
 	}
 	w.say(`tool@1 tool: email, recipients: ["a b.acme.example"]`, "write_down")
-	w.say("vouch@1 recipients: [home.example], level: INTERNAL", "ok")
-	w.say("tool@1 tool: fetch, arguments: {url: home.example}", "ok")
+	w.say("vouch@1 recipients: [my-home.example], level: INTERNAL", "ok")
+	w.say("tool@1 tool: fetch, arguments: {url: my-home.example}", "ok")
 	w.call("email", `{"to":"`+strings.Repeat("a@acme.example,", 10_001)+`?"}`, "limit")
 	w.say(`recipients tool: email, arguments: "[1]"`, "bad_arguments")
 }

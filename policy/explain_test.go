@@ -37,4 +37,5 @@ func TestExplainListsTheChecksThatApply(t *testing.T) {
 	w.load("ok", "", agent("a"))
 	w.load("ok", "")
 	w.explained("tool@1 tool: note", "!unknown_agent")
+	w.explained("open agent: a, user: u, conversation: e", "!unknown_agent")
 }

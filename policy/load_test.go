@@ -193,8 +193,7 @@ func TestALoadKeepsTheFloorOfAGuardThatHasAccepted(t *testing.T) {
 	c := newCall(t, Public)
 	fast := blankWorld(t, c.here.now+86_400_000)
 	c.there = blankWorld(t, fast.now)
-	_, envelope := fast.send(fast.open("a", 0), "a", "b")
-	c.there.accept(OK, "b", envelope)
+	c.there.accept(OK, "b", fast.sendFrom(int(fast.open("a", 0)), "a", ""))
 	c.there.now = c.here.now
 	c.there.load("ok", "")
 	c.there.accept(EnvelopeReplayed, "b", c.envelope)

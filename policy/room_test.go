@@ -150,9 +150,14 @@ func TestEveryKindOfTextNeedsRoom(t *testing.T) {
 }
 
 func TestAFullGuardStillRaisesALabel(t *testing.T) {
-	g := nearlyFull(t)
-	d := g.Decide(&Request{Op: OpObserve, Now: fixture.Now.UnixMilli(), Session: 1, Label: &Label{Level: Public, Compartments: []string{strings.Repeat("x", 9000)}}})
+	g, now := nearlyFull(t), fixture.Now.UnixMilli()
+	for size := 8192; size > 0; size /= 2 { // with the callee's id, this takes the last byte
+		g.Decide(&Request{Op: OpInvoke, Now: now, Session: 1, Agent: []byte("b"), Task: make([]byte, size-1)})
+	}
+	decide(t, g, Limit, Request{Op: OpOpen, Agent: []byte("a"), User: []byte("u"), Conversation: []byte("c"), Scope: []string{"x"}})
+	d := g.Decide(&Request{Op: OpObserve, Now: now, Session: 1, Label: &Label{Level: Public, Compartments: []string{"secret"}}})
 	equal(t, strings.Join(d.Label.Compartments, " "), "*")
+	equal(t, Restore(nil, g.Save) != nil, true)
 }
 
 func TestRoomForTheAgentsOfALoad(t *testing.T) {

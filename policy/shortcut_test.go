@@ -15,7 +15,8 @@ func TestNoShortcutPassesACallThatTheRulesWouldJudge(t *testing.T) {
 	w.say("invoke@1 agent: b, tools: [inbox]", "ok")
 	w.say("invoke@2 agent: c", "ok")
 	w.say("tool@3 tool: note", "capability")
-	w.say("tool@3 tool: inbox", "ok label: {level: PUBLIC, untrusted: true}")
+	w.say("invoke@1 agent: b", "ok")
+	w.say("tool@4 tool: inbox", "ok label: {level: PUBLIC, untrusted: true}")
 	w.say("tool@1 tool: note", "ok label: null, conversation_label: {level: PUBLIC, untrusted: true}")
 
 	w = newWorld(t, fixture.Agent("a", Internal), agent("b", func(c *Certificate) { c.Capabilities.Integrations = []string{} }))

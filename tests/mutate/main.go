@@ -15,7 +15,7 @@ import (
 	"strings"
 )
 
-// equivalents lists the mutants that no test can tell from the original, each above its reason.
+// equivalents lists the mutants that no test can tell from the original, each group above its reason.
 //
 //go:embed equivalent.txt
 var equivalents string
