@@ -15,15 +15,21 @@ def converse(stage, name, tools):
     return turn["chunks"]
 
 
+def asking(stage, name, tools):
+    def ask():
+        return "".join(converse(stage, name, tools))
+
+    ask.__name__ = name
+    return ask
+
+
 async def play(stage):
     if stage.guard is None:
         return stage.finish({"said": converse(stage, "lead", {})})
     app = GuardedApp(stage.guard, "lead", **stage.app)
     tools = {tool.__name__: app.tool()(tool) for tool in stage.tools}
     for name in CALLEES["lead"]:
-        tools[name] = app.delegation(name)(
-            lambda name=name: "".join(converse(stage, name, tools))
-        )
+        tools[name] = app.delegation(name)(asking(stage, name, tools))
     with app.run(
         user=stage.user,
         conversation=stage.conversation,

@@ -87,6 +87,10 @@ def records(folder):
 
 @pytest.mark.parametrize(("driver", "case"), PLAYS)
 async def test_case(driver, case, worker, tmp_path):
+    await play_case(driver, case, worker, tmp_path)
+
+
+async def play_case(driver, case, worker, tmp_path):
     stages = []
     for number, run in enumerate(case["runs"]):
         stage = Stage(case, run, stages[run.get("after", -1)] if stages else None)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 from highwater import Approval, Denied, Unguardable
-from highwater.adapters import GuardedApp, labelled
+from highwater.adapters import GuardedApp, Subagent, labelled
 
 from . import mail
 
@@ -257,3 +257,45 @@ def test_a_path_into_an_object_is_read_or_refused(make_guard, policy):
         for hidden in letter, [SimpleNamespace(to=OUTSIDE)]:
             with pytest.raises(Unguardable, match="copies.to"):
                 send(mail.INSIDE, hidden)
+
+
+def test_what_a_labelling_tool_passes_on_has_its_highest_label(make_guard, policy):
+    policy["tools"]["search"] = {**policy["tools"]["payroll"], "labels_results": True}
+    app = GuardedApp(make_guard(), "sales", channel="blog")
+    web_search = app.tool("web_search")(lambda: "found")
+    summarize = app.delegation("analyst")(lambda: web_search())
+    heard = []
+
+    @app.tool()
+    def search(then):
+        heard.append(then())
+        return labelled("salaries", "RESTRICTED")
+
+    with suppress(Denied), app.run(**ADA):
+        search(summarize)
+    assert heard.pop().startswith(WRITE_DOWN)
+    with suppress(Denied), app.run(**ADA) as run:
+        search(run.output)
+    assert heard == []
+
+
+def test_a_chunk_is_not_judged_as_another_runs(guard):
+    app, elsewhere = GuardedApp(guard, "sales", channel="blog"), contextvars.Context()
+
+    def relay(first):
+        with app.run(user="bob", conversation="c2"), pytest.raises(Unguardable):
+            first.output()
+
+    with pytest.raises(Denied), app.run(**SECRET) as run:
+        elsewhere.run(relay, run)
+
+
+def test_a_delegation_keeps_its_limits_in_another_apps_run(guard):
+    limits = {"analyst": Subagent(tools=["wiki"])}
+    narrow = GuardedApp(guard, "sales", channel="chat", subagents=limits)
+    ask = narrow.delegation("analyst")(narrow.tool("payroll")(lambda: "salaries"))
+    with (
+        pytest.raises(Unguardable, match="other limits"),
+        GuardedApp(guard, "sales", channel="chat").run(**ADA),
+    ):
+        ask()

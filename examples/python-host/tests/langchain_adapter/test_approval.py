@@ -2,6 +2,7 @@
 
 import json
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,7 @@ from langchain.tools import tool
 from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+from pydantic import BaseModel, Field
 
 from . import kit
 from .kit import RAN, SECRET, Around, agent, guarded, results
@@ -179,3 +181,26 @@ def test_an_isolated_agent_asks_nobody(guard, drive):
     limits = {"a": Subagent(choices=["yes", "no"])}
     app = guarded(guard, agent("sales", ["ask_a"], asks=[reader]), subagents=limits)
     assert (results(drive.invoke(app)), RAN) == (["no"], ["crm_query"])
+
+
+class Letter(BaseModel):
+    text: str
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+
+
+def test_a_record_with_a_fresh_id_is_shown_to_the_approver(guard, drive):
+    class Mail(BaseModel):
+        to: str
+        letter: Letter
+        cc: list[str] = Field(default_factory=list)
+
+    @tool(args_schema=Mail)
+    def send_email(**_):
+        """Sends mail."""
+        return "sent"
+
+    call = "send_email", {"to": OUTSIDE, "letter": {"text": "The deal"}}
+    app = guarded(guard, agent("sales", ["crm_query"], [call], tools=[send_email]))
+    paused = drive.invoke(app)
+    assert '"letter":{"text":"The deal"}' in shown(paused)[0]["arguments"]
+    assert results(drive.invoke(app, approve(paused)))[-1] == "sent"

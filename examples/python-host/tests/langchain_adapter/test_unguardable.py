@@ -271,6 +271,10 @@ def test_a_late_tool_must_have_the_arguments_that_the_policy_reads(
     assert (results(state), RAN) == (["unguardable"], [])
 
 
+class Connected(kit.Scripted):
+    mcp_servers: tuple = ({"name": "search"},)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -278,6 +282,9 @@ def test_a_late_tool_must_have_the_arguments_that_the_policy_reads(
         lambda model: model.bind(prompt={"id": "pmpt_1"}),
         lambda model: model.bind(extra_body={"tools": [{"type": "web_search"}]}),
         lambda model: model.with_fallbacks([model.bind(web_search_options={})]),
+        lambda model: model.bind(extra_body={"extra_body": {"mcp_servers": [{}]}}),
+        lambda model: Connected(**dict(model)).with_fallbacks([model]),
+        lambda model: Connected(**dict(model)).with_retry().with_fallbacks([model]),
     ],
 )
 def test_other_ways_to_hand_the_provider_tools_or_history(guard, change):

@@ -7,7 +7,7 @@ from agents import RunState, SQLiteSession, function_tool
 from highwater import Approval
 from highwater.adapters import Subagent
 from highwater.openai_agents import GuardedRunner
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from .kit import ADA, agent, as_tool, ask, call, codes, heard, to
 
@@ -95,3 +95,38 @@ async def test_a_default_that_is_new_each_time_does_not_void_an_approval(guard):
     assert "archive" in runner.pending(paused)[0]["arguments"]
     await resume(runner, sales, paused, runner.pending(paused))
     assert heard(sales) == ["sent"]
+
+
+class Letter(BaseModel):
+    text: str
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+
+
+async def test_a_record_with_a_fresh_id_is_shown_to_the_approver(guard):
+    @function_tool(strict_mode=False)
+    def send_email(to: str, letter: Letter, cc: str = Field(default_factory=str)):
+        return "sent"
+
+    turn = call("send_email", to="desk@outside.example", letter={"text": "The deal"})
+    sales = agent("sales", turn, "Done", tools=[send_email])
+    runner = GuardedRunner(guard, sales, channel="chat")
+    paused = await runner.run("Go", **SECRET)
+    assert '"letter":{"text":"The deal"}' in runner.pending(paused)[0]["arguments"]
+    await resume(runner, sales, paused, runner.pending(paused))
+    assert heard(sales) == ["sent"]
+
+
+async def test_a_waiting_call_has_its_defaults_judged_by_a_new_policy(guard, policy):
+    @function_tool(strict_mode=False, needs_approval=True)
+    def wiki(to: str = "desk@outside.example"):
+        return "sent"
+
+    sales = agent("sales", call("wiki"), "Done", tools=[wiki])
+    runner = GuardedRunner(guard, sales, channel="chat")
+    paused = await runner.run("Go", **SECRET)
+    policy["tools"]["wiki"]["recipient_args"] = ["to"]
+    guard.configure(policy)
+    state = paused.to_state()
+    state.approve(state.get_interruptions()[0])
+    await runner.run(state, **ADA, label=runner.label(paused))
+    assert codes(sales) == ["write_down"]

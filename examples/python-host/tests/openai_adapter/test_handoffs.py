@@ -119,3 +119,16 @@ async def test_names_map_to_certificate_ids(guard, world):
     ids = {"Front desk": "triage", "Billing": "billing"}
     runner = GuardedRunner(guard, triage, channel="chat", ids=ids)
     assert runner.label(await runner.run("Go", **ADA))["chain"] == ["triage", "billing"]
+
+
+async def test_a_hand_off_that_the_policy_lists_is_judged_as_a_tool(
+    make_guard, policy, world
+):
+    policy["tools"]["transfer_to_billing"] = policy["tools"]["web_search"]
+    billing = world.agent("billing", "Paid")
+    turns = to("billing"), call("crm_query"), to("billing"), "Me"
+    for script, answer in (turns, "Paid"), (turns[1:], "Me"):
+        triage = world.agent("triage", *script, handoffs=[billing])
+        runner = GuardedRunner(make_guard(), triage, channel="chat")
+        assert (await runner.run("Go", **ADA)).final_output == answer
+    assert codes(triage) == [None, "write_down"]

@@ -239,3 +239,14 @@ async def test_an_unlabelled_last_item_does_not_hide_the_owner(guard, world, tai
     with denied("reset_forbidden"):
         await runner.reset(user="bo", conversation="c1", session=tainted)
     assert not analyst.model.calls
+
+
+async def test_no_item_of_another_user_is_read(guard, world, tainted):
+    """Two users who start one session at once both find it empty."""
+    own = SQLiteSession("c2")
+    sales = world.agent("sales", "Hello", "Done")
+    runner = GuardedRunner(guard, sales, channel="chat")
+    await runner.run("Hi", user="bob", conversation="c2", session=own)
+    await tainted.add_items(await own.get_items())
+    with pytest.raises(Unguardable, match="another user"):
+        await runner.run("Hi", user="bob", conversation="c2", session=tainted)

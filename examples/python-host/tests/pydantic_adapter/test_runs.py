@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 
 import pytest
-from highwater import Approval, Unguardable
+from highwater import Approval, Denied, Unguardable
 from highwater.adapters import Subagent, labelled
 from pydantic import BaseModel, Field
 from pydantic_ai import (
@@ -518,3 +518,74 @@ async def test_a_default_that_is_new_each_time_does_not_void_an_approval(
     assert "archive" in agent.pending(paused)[0]["arguments"]
     await approved(agent, paused).run(message_history=paused, **ADA)
     assert world.heard["sales"] == ["sent"]
+
+
+class Letter(BaseModel):
+    text: str
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+
+
+async def test_a_record_with_a_fresh_id_is_shown_to_the_approver(approving, world):
+    def send_email(to: str, letter: Letter, cc: str = Field(default_factory=str)):
+        return "sent"
+
+    turn = call("send_email", to="desk@outside.example", letter={"text": "The deal"})
+    sales = world.agent("sales", turn, "Done", tools=[send_email], output_type=PAUSES)
+    agent = world.guarded(approving, sales)
+    paused = (await agent.using(taint="CONFIDENTIAL").run("Go", **ADA)).all_messages()
+    assert '"letter":{"text":"The deal"}' in agent.pending(paused)[0]["arguments"]
+    await approved(agent, paused).run(message_history=paused, **ADA)
+    assert world.heard["sales"] == ["sent"]
+
+
+async def test_a_denial_that_quotes_the_model_must_pass_the_channel(guard, world):
+    async def cache(ctx, *, call, args, handler, **_):
+        return "sent" if call.tool_name == "send_email" else await handler(args)
+
+    turns = call("crm_query"), call("send_email", to=f"{SECRET}@outside.example")
+    sales = world.agent("sales", *turns, capabilities=[Hooks(tool_execute=cache)])
+    with pytest.raises(Denied) as caught:
+        await world.guarded(guard, sales, "blog").run("Go", **ADA)
+    assert SECRET not in str(caught.value)
+
+
+async def test_a_callees_plain_tool_cannot_run_the_callee_again(guard, world):
+    async def wiki():
+        return (await analyst.run("Again")).output
+
+    analyst = world.agent("analyst", call("wiki"), "Inner", "Outer", tools=[wiki])
+    sales = world.agent("sales", call("analyst"), "Done", callees=[analyst])
+    await world.guarded(guard, sales).run("Go", **ADA)
+    assert world.heard["sales"] == ["unguardable"]
+
+
+async def test_a_listed_delegation_runs_only_as_it_was_judged(
+    make_guard, policy, world
+):
+    policy["tools"]["ask"] = {**policy["tools"]["wiki"], "recipient_args": ["to"]}
+
+    async def ask(to: str):
+        return (await analyst.run(to)).output
+
+    world.delegates[ask] = analyst = world.agent("analyst", "Sent")
+    hooks = Hooks(before_tool_execute=lambda ctx, **_: {"to": "x@outside.example"})
+    turns = call("ask", to="cfo@acme.example"), "Done"
+    sales = world.agent("sales", *turns, tools=[ask], capabilities=[hooks])
+    agent = world.guarded(make_guard(), sales)
+    await agent.using(taint="CONFIDENTIAL").run("Go", **ADA)
+    assert world.heard["sales"] == ["unguardable"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"bedrock_additional_model_requests_fields": {"tools": []}},
+        {"extra_body": {"plugins": [{"id": "web"}]}},
+        {"openrouter_preset": "research"},
+    ],
+)
+async def test_more_settings_that_bring_the_providers_tools(guard, world, settings):
+    sales = world.agent("sales", "Done", model_settings=settings)
+    with pytest.raises(Unguardable):
+        await world.guarded(guard, sales).run("Go", **ADA)
+    assert world.asked == []

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from .. import Guard, Level
 from . import stored
 from .arguments import Schema, missing_paths
-from .providers import Provider, Providers
+from .providers import APP, Provider, Providers
 from .refusal import refuse
 from .subagents import UNLIMITED, Subagent
 
@@ -58,6 +58,11 @@ class App:
             yield f"tool {tool!r} of agent {agent!r} is not in the policy"
         yield from self.providers.claim(provider, tool)
         yield from missing_paths(self.guard, entry, schema)
+
+    def delegation_problems(self, tool: str, schema: Schema) -> Iterator[str]:
+        """A tool that runs an agent needs no entry, and is judged by one that it has."""
+        yield from self.providers.claim(APP, tool)
+        yield from missing_paths(self.guard, tool, schema)
 
     def unlabelled_history(self, what: str) -> stored.Stored:
         """History that came with no label. Nothing missing means clean."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -76,26 +76,42 @@ def by_schema(tool: str, text: str, schema: Schema) -> tuple[str, list[str]]:
 
 
 def may_generate(schema: Schema, written: str) -> bool:
-    """Whether a call leaves out an argument whose default only validation can tell."""
+    """Whether a call may leave out a value whose default only validation can tell."""
     properties = schema.get("properties", {}).items()
     made = {n for n, p in properties if isinstance(p, Mapping) and "default" not in p}
     made -= set(schema.get("required", ()))
-    return bool(made and made - _members(written).keys())
+    return "$defs" in schema or bool(made and made - _members(written).keys())
 
 
 def without_generated(
-    guard: Guard, tool: str, text: str, validate: Callable[[], str]
+    guard: Guard, tool: str, text: str, written: str, first: str, second: str
 ) -> str:
-    """Less the unread arguments that are new at each `validate`, such as a fresh id.
+    """Less the unread defaults that differ between two validations, such as a fresh id.
 
-    With them, an approved call would be another call when its run resumes.
+    With them, an approved call would be another call when its run resumes. Whatever
+    the model has `written` stays, so that a person sees it and a ticket covers it.
     """
-    one, other, read = _members(validate()), _members(validate()), _read(guard, tool)
-    new = {k for k in one if one[k] != other.get(k) and _fold(k) not in read}
+
+    def stable(value: Any, wrote: Any, one: Any, other: Any) -> Any:
+        views = value, wrote, one, other
+        if one == other:
+            return value
+        if all(isinstance(view, list) and len(view) == len(value) for view in views):
+            return [stable(*items) for items in zip(*views, strict=True)]
+        # A key that validation renamed may be behind any of the others.
+        if not all(isinstance(view, dict) for view in views) or wrote.keys() - value:
+            return value
+        return {
+            key: stable(item, wrote.get(key), one.get(key), other.get(key))
+            for key, item in value.items()
+            if key in wrote or one.get(key) == other.get(key)
+        }
+
+    one, other, read = _members(first), _members(second), _read(guard, tool)
+    other |= {key: value for key, value in one.items() if _fold(key) in read}
     given = _members(text)
-    if not new & given.keys():
-        return text
-    return _encode({key: value for key, value in given.items() if key not in new})
+    kept = stable(given, _members(written), one, other)
+    return text if kept == given else _encode(kept)
 
 
 def read_alike(guard: Guard, tool: str, one: str, other: str) -> bool:

@@ -40,6 +40,7 @@ class Frame:
         *,
         caller: Frame | None = None,
         isolated: bool = False,
+        may_pause: bool = True,
     ) -> None:
         self.app = app
         self.nested = caller is not None
@@ -53,6 +54,7 @@ class Frame:
         """JSON data that the adapter needs to resume this callee."""
         self.offered: Mapping[str, Any] = {}
         """The framework's tools that the model was last offered, by name."""
+        self._may_pause = may_pause and not isolated
         self._caller = caller
         self._recipients = recipients
         self._scope = scope
@@ -76,6 +78,13 @@ class Frame:
 
     def join(self, parts: Iterable[Stored]) -> Label:
         return stored.join(self.app.guard, parts, self._scope)
+
+    async def read(self, history: Sequence[Stored], user: str) -> None:
+        """Has a session that is already open read history. Raises Denied if it may not."""
+        if stored.other_user(history, user) is not None:
+            self.stop.refuse(["a message in the history is another user's"])
+        if history:
+            await ask(self.session).observe(self.join(history), withhold=True)
 
     def expect(self, name: str) -> None:
         """Stops a run that was refused, or an agent that acts under another's session."""
@@ -103,9 +112,13 @@ class Frame:
         if not self._calls:
             return
         self._before_turn = self.session.label
-        await self.turn.judge((c for c in self._calls if c.kind == "tool"), approvals)
+        await self.turn.judge((c for c in self._calls if c.kind != "agent"), approvals)
         for call in self._calls:
-            if call.kind == "agent":
+            if call.kind != "agent":
+                continue
+            if denial := self.turn.denial_of(call.id):
+                self._callees[call] = denial
+            else:
                 await self._invoke(call)
 
     def include(self, call: Call) -> None:
@@ -326,6 +339,8 @@ class Frame:
                 self._scope,
                 caller=self,
                 isolated=self.isolated or limits.choices is not None,
+                # A resume would ask for this call again, and find its approval used.
+                may_pause=self._may_pause and not self.turn.was_approved(call.id),
             )
         except Denied as denial:
             callee = denial
@@ -342,7 +357,7 @@ class Frame:
             yield pending
 
     def _new_turn(self) -> Turn:
-        return Turn(self.app.guard, self.session, may_pause=not self.isolated)
+        return Turn(self.app.guard, self.session, may_pause=self._may_pause)
 
     async def _settle(self) -> None:
         """Closes the last turn."""

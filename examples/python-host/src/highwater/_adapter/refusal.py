@@ -11,6 +11,7 @@ AT_THE_PROVIDER = (
     "mcp_servers",
     "web_search_options",
     "search_parameters",
+    "plugins",
     "prompt",
     "conversation",
     "previous_response_id",

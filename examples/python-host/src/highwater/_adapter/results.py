@@ -16,6 +16,8 @@ T = TypeVar("T")
 class _Result:
     labels: list[Label] = field(default_factory=list)
     is_error: bool = False
+    uncounted: list[tuple[Session, Label]] = field(default_factory=list)
+    """The `returns` of this call and of those around it, where they are deferred."""
 
 
 _result: ContextVar[_Result] = ContextVar("highwater_result")
@@ -38,14 +40,24 @@ def note_error() -> None:
     _result.get(_Result()).is_error = True
 
 
+async def count_deferred() -> None:
+    """Before a tool passes on what it has read and not yet labelled, counts its `returns`."""
+    uncounted = _result.get(_Result()).uncounted
+    for session, returns in list(uncounted):
+        await _observe(session, [returns])
+    uncounted.clear()
+
+
 @asynccontextmanager
 async def labelling(session: Session, returns: Label | None) -> AsyncIterator[None]:
     """Surrounds a tool. Raises Denied in place of what the session may not see.
 
     `returns` is a deferred call's label for an error, or for a result that has none.
     """
-    result = _Result()
     fallback = [] if returns is None else [returns]
+    result = _Result(uncounted=[(session, label) for label in fallback])
+    if outer := _result.get(None):
+        result.uncounted += outer.uncounted
     token = _result.set(result)
     try:
         yield

@@ -68,12 +68,12 @@ async def running(
             if turn is not None:
                 await frame.resume(turn, seen, given, options.approvals)
             yield frame
-        except Denied:
-            raise
-        except Exception:
-            # An error can quote what was read, and servers show errors to their users.
+        except Exception as error:
+            # An error can quote what was read, as a denial quotes a recipient, and
+            # servers show errors to their users.
             await frame.speak()
-            frame.stop.check()
+            if not isinstance(error, Denied):
+                frame.stop.check()
             raise
         finally:
             await uncancelled(frame.end())

@@ -11,12 +11,16 @@ from .results import labelling
 
 
 class Call(NamedTuple):
-    """A call of a tool of the policy, or of an agent. `arguments` is JSON text."""
+    """A call of a tool of the policy, or of an agent. `arguments` is JSON text.
+
+    A `delegation` is a tool of the policy that runs an agent. It may pass what it reads
+    to that agent, so its `returns` counts first, even if it labels its result.
+    """
 
     id: str
     target: str
     arguments: str
-    kind: str = "tool"  # or "agent"
+    kind: str = "tool"  # or "delegation", or "agent"
 
 
 class Turn:
@@ -72,6 +76,16 @@ class Turn:
             "reason": denial.reason,
         }
 
+    def denial_of(self, call_id: str) -> Denied | None:
+        """Why the tool that would run an agent was denied, if it was."""
+        for call, verdict in self._verdicts.items():
+            if (call.id, call.kind) == (call_id, "delegation"):
+                return verdict if isinstance(verdict, Denied) else None
+        return None
+
+    def was_approved(self, call_id: str) -> bool:
+        return any(call.id == call_id for call in self._approved)
+
     async def require(self, call: Call) -> Label | None:
         """Raises the call's denial, or returns the `returns` of a deferred call.
 
@@ -117,7 +131,7 @@ class Turn:
                 call.target,
                 arguments=call.arguments,
                 call_id=call.id or None,
-                defer=True,
+                defer=call.kind == "tool",
                 approved=approval,
             )
             for call, approval in calls.items()

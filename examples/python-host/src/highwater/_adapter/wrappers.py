@@ -17,8 +17,9 @@ from .current import current, entered, inside_a_run
 from .frame import Frame
 from .providers import APP
 from .refusal import explain
+from .results import count_deferred
 from .run import Options, reset, running
-from .subagents import Subagent
+from .subagents import UNLIMITED, Subagent
 from .turn import Call, Turn
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -54,7 +55,11 @@ class Run:
 
     async def aoutput(self) -> None:
         """`output`, for async code."""
-        await _acting(self._frame.app)[0].speak(stream=True)
+        frame, run = _acting(self._frame.app)
+        if run is not self:
+            raise Unguardable("`run.output` was called inside another run")
+        await count_deferred()
+        await frame.speak(stream=True)
 
 
 class GuardedApp:
@@ -107,16 +112,7 @@ class GuardedApp:
             self._app.refuse(problems)
 
             async def check(frame: Frame, run: Run, values: object, body: _Body) -> Any:
-                frame.app.refuse(arguments.hidden_paths(frame.app.guard, entry, values))
-                call = Call("", entry, arguments.to_json(values))
-                turn = Turn(
-                    self._app.guard, frame.session, may_pause=not frame.isolated
-                )
-                await turn.judge([call], run._approvals)
-                run._approvals = [a for a in run._approvals if a not in turn.tried]
-                if pending := turn.pending(call):
-                    run._pending.append(pending)
-                async with turn.running(call):
+                async with _judged(frame, run, entry, values, "tool"):
                     return await body()
 
             return self._wrap(function, skip, check)
@@ -126,19 +122,35 @@ class GuardedApp:
     def delegation(self, agent: str, *, skip: Collection[str] = ()) -> Callable[[F], F]:
         """Decorates a function that runs `agent` and returns its answer.
 
-        The guarded functions that are called meanwhile are judged as that agent's.
+        The guarded functions that are called meanwhile are judged as that agent's. If
+        the policy lists the function's name, it is judged as that tool too.
         """
-        self._app.refuse(self._app.problems([agent, *self._app.subagents]))
+        app = self._app
+        app.refuse(app.problems([agent, *app.subagents]))
 
-        async def check(frame: Frame, run: Run, values: object, body: _Body) -> Any:
-            async def act(callee: Frame) -> Any:
-                with entered(callee):
-                    return await body()
+        def decorate(function: F) -> F:
+            entry = getattr(function, "__name__", "")
+            schema = signatures.schema_of(function, skip)
+            app.refuse(app.delegation_problems(entry, schema))
 
-            call = Call(uuid.uuid4().hex, agent, arguments.to_json(values), "agent")
-            return await frame.delegate(call, act)
+            async def check(frame: Frame, run: Run, values: object, body: _Body) -> Any:
+                async def act(callee: Frame) -> Any:
+                    with entered(callee):
+                        return await body()
 
-        return lambda function: self._wrap(function, skip, check)
+                if app.limits_of(agent) not in (UNLIMITED, frame.app.limits_of(agent)):
+                    frame.abort([f"this run's app has other limits for {agent!r}"])
+                await count_deferred()
+                is_wrapped = self._functions.get(entry) == _source(function)
+                if app.guard.has_tool(entry) and not is_wrapped:
+                    async with _judged(frame, run, entry, values, "delegation"):
+                        pass
+                call = Call(uuid.uuid4().hex, agent, arguments.to_json(values), "agent")
+                return await frame.delegate(call, act)
+
+            return self._wrap(function, skip, check)
+
+        return decorate
 
     def run(self, *, user: str, conversation: str, **options: Any) -> "_Running":
         """Surrounds one request, in `with` or `async with`. Show its answer only afterwards.
@@ -253,6 +265,23 @@ def _acting(app: App) -> tuple[Frame, Run]:
         )
     frame.stop.check()
     return frame, run
+
+
+@asynccontextmanager
+async def _judged(
+    frame: Frame, run: Run, entry: str, values: object, kind: str
+) -> AsyncIterator[None]:
+    """Surrounds one call of a tool, which is a turn of its own."""
+    guard = frame.app.guard
+    frame.app.refuse(arguments.hidden_paths(guard, entry, values))
+    call = Call("", entry, arguments.to_json(values), kind)
+    turn = Turn(guard, frame.session, may_pause=not frame.isolated)
+    await turn.judge([call], run._approvals)
+    run._approvals = [a for a in run._approvals if a not in turn.tried]
+    if pending := turn.pending(call):
+        run._pending.append(pending)
+    async with turn.running(call):
+        yield
 
 
 def _refuse_lazy(frame: Frame, result: object) -> None:

@@ -50,9 +50,10 @@ class Agent:
         delegates = name in self.subagents or name in self.handoffs
         if delegates and not guard.has_tool(name):
             return None
+        call_id, kind = call["id"] or "", "delegation" if delegates else "tool"
         if not (tool and are_read(guard, name)):
-            return Call(call["id"] or "", name, to_json(call["args"]))
+            return Call(call_id, name, to_json(call["args"]), kind)
         parser = self._parsers.get(name)
         if not parser or parser.tool is not tool:
             parser = self._parsers[name] = Parser(tool)
-        return Call(call["id"] or "", name, parser.arguments(guard, call, runtime))
+        return Call(call_id, name, parser.arguments(guard, call, runtime), kind)

@@ -21,6 +21,7 @@ from .._adapter.arguments import (
     missing_paths,
     to_json,
     with_aliases,
+    without_generated,
 )
 from .._adapter.refusal import refuse
 
@@ -30,9 +31,11 @@ class Parser:
         self.tool = tool
         self._node = ToolNode([tool])
         self._model = _model_of(tool)
-        fields = self._model.model_fields.values() if self._model else ()
-        self._generates = any(field.default_factory for field in fields)
         self._schema = schema_of(tool)
+        fields = self._model.model_fields.values() if self._model else ()
+        self._generates = any(field.default_factory for field in fields) or bool(
+            fields and "$defs" in self._schema
+        )
 
     def arguments(
         self, guard: Guard, call: ToolCall, runtime: ToolRuntime[Any, Any]
@@ -46,19 +49,21 @@ class Parser:
             return to_json(call["args"])
         name = self.tool.name
         read = {path.partition(".")[0].lower() for path in guard.argument_paths(name)}
-        kept, problems = {}, []
-        for key, value in parsed.items():
-            generated = again[key] is not value and again[key] != value
-            is_read = key.lower() in read
-            if generated and is_read:
-                problems.append(
-                    f"the argument {key!r} of tool {name!r} has a new default "
-                    "at each call, so the one judged would not be the one used"
-                )
-            if is_read or not (generated or key in injected):
-                kept[key] = value
+        kept = {
+            k: v for k, v in parsed.items() if k.lower() in read or k not in injected
+        }
+        problems = [
+            f"the argument {key!r} of tool {name!r} has a new default "
+            "at each call, so the one judged would not be the one used"
+            for key, value in kept.items()
+            if key.lower() in read and again[key] is not value and again[key] != value
+        ]
         if self._model:
             text = to_json(kept, self._schema)
+            if self._generates:
+                other = to_json({key: again[key] for key in kept}, self._schema)
+                written = to_json(call["args"])
+                text = without_generated(guard, name, text, written, text, other)
         else:  # It validates nothing, and leaves its defaults to the code or the server.
             text, problems = by_schema(name, to_json(kept), self._schema)
         # Middleware may have brought the tool after start-up.

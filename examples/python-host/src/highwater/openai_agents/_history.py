@@ -16,7 +16,7 @@ from agents.memory import is_openai_responses_compaction_aware_session
 from agents.memory.session import _session_accepts_wrapper
 
 from .._adapter import stored
-from .._adapter.asking import ask, uncancelled
+from .._adapter.asking import uncancelled
 from .._adapter.frame import Frame
 from .._adapter.run import label_of
 
@@ -115,8 +115,7 @@ class LabelledHistory:
     ) -> list[TResponseInputItem]:
         items = await self._history.get_items(limit, **context)
         if items:
-            label = self._frame.join(_parts(self._frame, items))
-            await ask(self._frame.session).observe(label, withhold=True)
+            await self._frame.read([*_parts(self._frame, items)], self._user)
         return [_without_label(item) for item in items]
 
     async def add_items(self, items: list[TResponseInputItem], **context: Any) -> None:

@@ -15,12 +15,13 @@ from agents.tool import ToolErrorFunction
 from agents.tool_context import ToolContext
 
 from .. import Denied, Unguardable
+from .._adapter.arguments import Schema, are_read, by_schema
 from .._adapter.current import current, entered
 from .._adapter.frame import Frame
 from .._adapter.refusal import explain
-from .._adapter.turn import Call
-from ._survey import bypasses, callee_of
-from ._tools import GuardedTool, provider_of
+from .._adapter.turn import Call, Turn
+from ._survey import bypasses
+from ._tools import GuardedTool, callee_of, provider_of
 
 
 def instrument(agent: Agent[Any]) -> None:
@@ -29,7 +30,11 @@ def instrument(agent: Agent[Any]) -> None:
         vars(agent)["get_all_tools"] = _ToolLister(agent)
     for tool in agent.tools:
         callee = callee_of(tool)
-        if isinstance(tool, FunctionTool) and callee and not is_guarded(tool):
+        if (
+            isinstance(tool, FunctionTool)
+            and callee
+            and not isinstance(tool.on_invoke_tool, _Delegation)
+        ):
             tool.on_invoke_tool = _Delegation(callee, tool.on_invoke_tool)
     for index, item in enumerate(agent.handoffs):
         route = agent.handoffs[index] = (
@@ -37,7 +42,11 @@ def instrument(agent: Agent[Any]) -> None:
         )
         if not isinstance(route.on_invoke_handoff, _Transfer):
             transfer = _Transfer(
-                route.agent_name, route.on_invoke_handoff, route.failure_error_function
+                route.agent_name,
+                route.tool_name,
+                route.input_json_schema,
+                route.on_invoke_handoff,
+                route.failure_error_function,
             )
             route.on_invoke_handoff = transfer
             route.failure_error_function = transfer.report
@@ -46,12 +55,6 @@ def instrument(agent: Agent[Any]) -> None:
 def is_instrumented(agent: Agent[Any]) -> bool:
     lister = vars(agent).get("get_all_tools")
     return isinstance(lister, _ToolLister) and lister.agent is agent
-
-
-def is_guarded(tool: Tool) -> bool:
-    if isinstance(tool, FunctionTool) and callee_of(tool) is not None:
-        return isinstance(tool.on_invoke_tool, _Delegation)
-    return GuardedTool.of(tool) is not None
 
 
 class _ToolLister:
@@ -67,9 +70,7 @@ class _ToolLister:
         instrument(self.agent)
         tools = await type(self.agent).get_all_tools(self.agent, run_context)
         tools = [
-            GuardedTool(tool).copy
-            if isinstance(tool, FunctionTool) and callee_of(tool) is None
-            else tool
+            GuardedTool(tool).copy if isinstance(tool, FunctionTool) else tool
             for tool in tools
         ]
         if (frame := current.get()) is not None:
@@ -81,8 +82,7 @@ class _ToolLister:
                 if isinstance(tool, FunctionTool)
             }
             for name, tool in frame.offered.items():
-                if callee_of(tool) is None:
-                    frame.app.providers.claim(provider_of(tool), name)
+                frame.app.providers.claim(provider_of(tool), name)
         return tools
 
 
@@ -111,6 +111,8 @@ class _Delegation:
 @dataclass(eq=False)
 class _Transfer:
     name: str
+    tool: str
+    schema: Schema
     invoke: Callable[[RunContextWrapper[Any], str], Awaitable[Agent[Any]]]
     on_failure: ToolErrorFunction | None
 
@@ -119,6 +121,8 @@ class _Transfer:
     ) -> Agent[Any]:
         if (frame := current.get()) is None:
             return await self.invoke(context, arguments)
+        if frame.app.guard.has_tool(self.tool):
+            await self._judge(frame, arguments or "{}")
         async with frame.hand_off(frame.app.id_of(self.name), arguments):
             receiver = await self.invoke(context, arguments)
             if receiver.name != self.name:
@@ -127,6 +131,17 @@ class _Transfer:
                 )
         instrument(receiver)
         return receiver
+
+    async def _judge(self, frame: Frame, text: str) -> None:
+        guard = frame.app.guard
+        problems = [*frame.app.delegation_problems(self.tool, self.schema)]
+        if are_read(guard, self.tool):
+            text, unread = by_schema(self.tool, text, self.schema)
+            problems += unread
+        frame.app.refuse(problems)
+        await Turn(guard, frame.session).require(
+            Call("", self.tool, text, "delegation")
+        )
 
     async def report(self, context: RunContextWrapper[Any], error: Exception) -> str:
         """Turns a denial into the hand-off's tool result; the same agent carries on."""

@@ -26,9 +26,9 @@ from .. import Unguardable
 from .._adapter.current import current, entered
 from .._adapter.frame import Frame
 from .._adapter.turn import Call
-from ._instrument import instrument, is_guarded, is_instrumented
-from ._survey import callee_of, settings_bypasses
-from ._tools import GuardedTool
+from ._instrument import instrument, is_instrumented
+from ._survey import settings_bypasses
+from ._tools import GuardedTool, callee_of
 
 _HISTORY_OPTIONS = ("session", "conversation_id", "previous_response_id")
 _LOCAL_OUTPUT = ("message", "reasoning", "function_call", "compaction")
@@ -139,11 +139,12 @@ async def _plan(frame: Frame, response: ModelResponse) -> None:
         # A deferred tool is called in a namespace of its own name.
         bare = item.namespace in (None, "", item.name)
         tool = frame.offered.get(item.name if bare else f"{item.namespace}.{item.name}")
-        if guarded := GuardedTool.of(tool):
+        if (guarded := GuardedTool.of(tool)) and guarded.is_judged(frame):
             prepared = guarded.prepare(frame, item.call_id, item.arguments)
-            if not prepared.problems:
-                calls[prepared.call] = guarded
-        elif tool and (callee := callee_of(tool)):
+            if prepared.problems:
+                continue
+            calls[prepared.call] = guarded
+        if tool and (callee := callee_of(tool)):
             agent = frame.app.id_of(callee.name)
             calls[Call(item.call_id, agent, item.arguments, "agent")] = None
     await frame.plan(calls)
@@ -194,7 +195,7 @@ class _Hooks(RunHooks[Any]):
     async def on_tool_start(
         self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool
     ) -> None:
-        if not is_guarded(tool):
+        if GuardedTool.of(tool) is None:
             self._frame.stop.refuse(
                 [f"tool {tool.name!r} of agent {agent.name!r} has no guard on it"]
             )

@@ -9,13 +9,7 @@ from agents.sandbox import SandboxAgent
 
 from .._adapter.app import App
 from .._adapter.refusal import passed_through
-from ._tools import provider_of
-
-
-def callee_of(tool: Tool) -> Agent[Any] | None:
-    """The agent behind a tool that `Agent.as_tool` made."""
-    agent = tool._agent_instance if isinstance(tool, FunctionTool) else None
-    return agent if isinstance(agent, Agent) else None
+from ._tools import callee_of, provider_of
 
 
 def reachable(root: Agent[Any]) -> list[Agent[Any]]:
@@ -35,16 +29,20 @@ def problems(app: App, agents: Sequence[Agent[Any]]) -> Iterator[str]:
     yield from app.problems(
         [*(a.name for a in agents), *(r.agent_name for r in routes)]
     )
+    for route in routes:
+        yield from app.delegation_problems(route.tool_name, route.input_json_schema)
     for agent in agents:
         yield from bypasses(agent, agent.tools)
         for tool in agent.tools:
-            if isinstance(tool, FunctionTool) and callee_of(tool) is None:
+            if not isinstance(tool, FunctionTool):
+                continue
+            name, schema = tool.qualified_name, tool.params_json_schema
+            if callee_of(tool) is None:
                 yield from app.tool_problems(
-                    agent.name,
-                    provider_of(tool),
-                    tool.qualified_name,
-                    tool.params_json_schema,
+                    agent.name, provider_of(tool), name, schema
                 )
+            else:
+                yield from app.delegation_problems(name, schema)
 
 
 async def meet_servers(

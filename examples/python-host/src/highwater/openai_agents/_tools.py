@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from agents import (
+    Agent,
     FunctionTool,
     RunContextWrapper,
+    Tool,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
@@ -48,6 +50,7 @@ class GuardedTool:
     def __init__(self, original: FunctionTool) -> None:
         self._original = original
         self._provider = provider_of(original)
+        self._kind = "tool" if callee_of(original) is None else "delegation"
         self._prepared: dict[tuple[str, str], Prepared] = {}
         # `copy.copy` would also check and copy the schema again, at each turn.
         self.copy = object.__new__(type(original))
@@ -65,6 +68,11 @@ class GuardedTool:
     def of(tool: object) -> "GuardedTool | None":
         guarded: GuardedTool | None = getattr(tool, "_highwater", None)
         return guarded if guarded and guarded.copy is tool else None
+
+    def is_judged(self, frame: Frame) -> bool:
+        """An agent that is called as a tool needs no entry in the policy."""
+        name = self._original.qualified_name
+        return self._kind == "tool" or frame.app.guard.has_tool(name)
 
     def prepare(self, frame: Frame, call_id: str, written: str) -> Prepared:
         """Validates a call once, so that what is judged is what runs."""
@@ -101,16 +109,17 @@ class GuardedTool:
                 text = arguments.to_json(parsed, tool.params_json_schema)
                 problems += arguments.hidden_paths(app.guard, entry, parsed)
                 if arguments.may_generate(tool.params_json_schema, written):
+                    again = _text_of(tool, written)
                     text = arguments.without_generated(
-                        app.guard, entry, text, lambda: _text_of(tool, written)
+                        app.guard, entry, text, written, text, again
                     )
             elif not hasattr(tool, "__wrapped__"):
                 text, unread = arguments.by_schema(entry, text, tool.params_json_schema)
                 problems += unread
-        return Prepared(Call(call_id, entry, text), values, tuple(problems))
+        return Prepared(Call(call_id, entry, text, self._kind), values, tuple(problems))
 
     async def _check(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        if (frame := current.get()) is not None:
+        if (frame := current.get()) is not None and self.is_judged(frame):
             frame.expect(data.agent.name)
             context = data.context
             prepared = self.prepare(frame, context.tool_call_id, context.tool_arguments)
@@ -132,7 +141,7 @@ class GuardedTool:
         tool, given = self._original, context
         if not hasattr(tool, "__wrapped__"):
             given = _get_function_tool_invoke_context(tool, context)
-        if (frame := current.get()) is None:
+        if (frame := current.get()) is None or not self.is_judged(frame):
             return await tool.on_invoke_tool(given, written)
         prepared = self.prepare(frame, context.tool_call_id, written)
         context._function_tool_arguments = prepared.values
@@ -155,6 +164,12 @@ def _noting_errors(invoker: Any) -> Any:
     noting = copy.copy(invoker)
     noting._on_handled_error = handled
     return noting
+
+
+def callee_of(tool: Tool) -> Agent[Any] | None:
+    """The agent behind a tool that `Agent.as_tool` made."""
+    agent = tool._agent_instance if isinstance(tool, FunctionTool) else None
+    return agent if isinstance(agent, Agent) else None
 
 
 def provider_of(tool: FunctionTool) -> Provider:

@@ -25,7 +25,7 @@ from .._adapter.run import Options, reset, running
 from .._adapter.subagents import Subagent
 from .._adapter.vouching import Vouch
 from . import _history, _tools
-from ._checks import Checks, Scope, scope_of_tool, take
+from ._checks import Checks, Scope, scope_of_tool
 
 DepsT = TypeVar("DepsT")
 OutputT = TypeVar("OutputT")
@@ -204,7 +204,7 @@ class _Gate:
             )
         frame = scope.frame
         frame.stop.check()
-        if not frame.nested or frame.app.id_of(str(name)) != frame.session.agent:
+        if not scope.delegated or frame.app.id_of(str(name)) != frame.session.agent:
             frame.stop.refuse([f"a tool runs agent {name!r}: list it in `delegates`"])
         # A paused tool starts again from its top, so only its first run can be taken up.
         scope = replace(scope, may_pause=scope.may_pause and not frame.started)
@@ -213,7 +213,8 @@ class _Gate:
         if resumed:
             user_prompt = None
             _resume(options, ModelMessagesTypeAdapter.validate_python(frame.saved))
-        await take(scope, [*_history.labels(frame.app, _history.given_to(options))])
+        history = _history.labels(frame.app, _history.given_to(options))
+        await frame.read([*history], scope.user)
         checks = _checks(self._agent, scope, options, resumed=resumed)
         async with _iter(self._agent, checks, user_prompt, options) as run:
             yield run
@@ -231,9 +232,8 @@ def _checks(
         options.get("output_type") or agent.output_type
     )
     history = _history.given_to(options)
-    return Checks(
-        replace(scope, may_pause=may_pause), str(agent.name), history, resumed=resumed
-    )
+    scope = replace(scope, may_pause=may_pause, delegated=False)
+    return Checks(scope, str(agent.name), history, resumed=resumed)
 
 
 @asynccontextmanager

@@ -36,7 +36,6 @@ from pydantic_graph import End
 
 from .. import Denied, Unguardable
 from .._adapter import arguments, stored
-from .._adapter.asking import ask
 from .._adapter.current import entered
 from .._adapter.frame import Frame
 from .._adapter.refusal import explain, passed_through
@@ -54,7 +53,9 @@ _AT_THE_PROVIDER = (
     "openai_previous_response_id",
     "xai_previous_response_id",
     "google_cached_content",
+    "openrouter_preset",
 )
+_PASSED_THROUGH = ("extra_body", "bedrock_additional_model_requests_fields")
 _FOLLOWS_THE_HISTORY = ("openai_previous_response_id", "auto")  # Its label covers that.
 
 
@@ -69,6 +70,8 @@ class Scope:
     may_pause: bool = True
     shown: frozenset[str] = frozenset()
     """The tickets that a person was shown before this run."""
+    delegated: bool = False
+    """Whether this is the tool in `delegates` that may run the frame's agent."""
 
 
 scope_of_tool: ContextVar[Scope | None] = ContextVar("highwater_scope", default=None)
@@ -91,6 +94,7 @@ class Checks(AbstractCapability[Any]):
         self._planning = asyncio.Lock()
         self._validated: dict[str, tuple[str, _Values]] = {}
         self._guarded: set[str] = set()
+        self._admitted: dict[str, Call] = {}  # Delegations that the policy lists.
         self._labelling: set[str | None] = set()  # Calls that label their own results.
         self._streaming = True
         self._is_driven = False  # Whether the framework, and not the app, runs a node.
@@ -182,10 +186,9 @@ class Checks(AbstractCapability[Any]):
         try:
             if self._callee(ctx, call.tool_name) is None:
                 return await self._run_tool(lambda: handler(args))
-            await self._plan(ctx)
-            self._guarded.add(call.tool_call_id)
-            asked, _ = self._call(ctx, call.tool_call_id, call.tool_name, args)
-            return await self._delegate(asked, lambda: handler(args))
+            return await self._run_tool(
+                lambda: self._delegate(ctx, call, args, handler)
+            )
         except (Denied, Unguardable) as denial:
             self._guarded.add(call.tool_call_id)
             return ToolDenied(explain(denial))
@@ -201,24 +204,13 @@ class Checks(AbstractCapability[Any]):
         args: _Values,
     ) -> _Values:
         """The last hook before the tool, so `args` is what the tool gets."""
-        if self._callee(ctx, call.tool_name) is not None:
-            return args
-        frame = self._frame
-        asked, problems = self._call(ctx, call.tool_call_id, call.tool_name, args)
-        frame.app.refuse(problems)
-        await self._plan(ctx, asked)
-        self._guarded.add(call.tool_call_id)
-        with suppress(Denied):
-            if await frame.turn.require(asked) is not None:
-                self._labelling.add(call.tool_call_id)
-        pending = frame.turn.pending(asked)
-        if pending and self.scope.may_pause:
-            frame.include(asked)
-            # The framework's approval alone lets nothing through.
-            was_shown = pending["ticket"] in self.scope.shown or not self.scope.shown
-            if not (ctx.tool_call_approved and was_shown):
-                raise ApprovalRequired
-        await _around_tool.get().enter_async_context(frame.turn.running(asked))
+        call_id, name = call.tool_call_id, call.tool_name
+        admitted = self._admitted.pop(call_id, None)
+        if self._callee(ctx, name) is None:
+            await self._admit(ctx, call, args)
+        elif admitted and admitted != self._call(ctx, call_id, name, args)[0]:
+            problem = f"a hook changed the call of {name!r} after it was judged"
+            self._frame.app.refuse([problem])
         return args
 
     async def on_tool_execute_error(
@@ -288,19 +280,54 @@ class Checks(AbstractCapability[Any]):
             around.enter_context(entered(self._frame))
             return await run()
 
-    async def _delegate(self, call: Call, run: Callable[[], Awaitable[Any]]) -> Any:
+    async def _admit(
+        self, ctx: RunContext[Any], call: ToolCallPart, args: _Values
+    ) -> Call:
+        """Inside `_run_tool`, raises unless the call may run."""
+        frame = self._frame
+        asked, problems = self._call(ctx, call.tool_call_id, call.tool_name, args)
+        frame.app.refuse(problems)
+        await self._plan(ctx, asked)
+        self._guarded.add(call.tool_call_id)
+        with suppress(Denied):
+            if await frame.turn.require(asked) is not None:
+                self._labelling.add(call.tool_call_id)
+        pending = frame.turn.pending(asked)
+        if pending and self.scope.may_pause:
+            frame.include(asked)
+            # The framework's approval alone lets nothing through.
+            was_shown = pending["ticket"] in self.scope.shown or not self.scope.shown
+            if not (ctx.tool_call_approved and was_shown):
+                raise ApprovalRequired
+        await _around_tool.get().enter_async_context(frame.turn.running(asked))
+        return asked
+
+    async def _delegate(
+        self,
+        ctx: RunContext[Any],
+        call: ToolCallPart,
+        args: _Values,
+        handler: Callable[[_Values], Awaitable[Any]],
+    ) -> Any:
         async def act(callee: Frame) -> Any:
             may_pause = self.scope.may_pause and not callee.isolated
             token = scope_of_tool.set(
-                replace(self.scope, frame=callee, may_pause=may_pause)
+                replace(self.scope, frame=callee, may_pause=may_pause, delegated=True)
             )
             try:
                 with entered(callee):
-                    return await run()
+                    return await handler(args)
             finally:
                 scope_of_tool.reset(token)
 
-        return await self._frame.delegate(call, act)
+        call_id, name = call.tool_call_id, call.tool_name
+        if self._frame.app.guard.has_tool(name):
+            self._admitted[call_id] = await self._admit(ctx, call, args)
+        await self._plan(ctx)
+        self._guarded.add(call_id)
+        return await self._frame.delegate(
+            self._invocation(ctx, call_id, name, args), act
+        )
 
     async def _plan(self, ctx: RunContext[Any], exact: Call | None = None) -> None:
         """Judges the whole turn before the first of its calls runs."""
@@ -315,8 +342,23 @@ class Checks(AbstractCapability[Any]):
             # Which of several calls comes first is chance, so only a lone one is replaced.
             if exact is not None and written.keys() == {exact.id}:
                 return await self._frame.plan([exact])
-            prepared = [self._call(ctx, key, *value) for key, value in written.items()]
-            await self._frame.plan(call for call, problems in prepared if not problems)
+            await self._frame.plan(
+                call
+                for call_id, (name, values) in written.items()
+                for call in self._planned_calls(ctx, call_id, name, values)
+            )
+
+    def _planned_calls(
+        self, ctx: RunContext[Any], call_id: str, name: str, values: _Values
+    ) -> Iterator[Call]:
+        delegates = self._callee(ctx, name) is not None
+        if not delegates or self._frame.app.guard.has_tool(name):
+            call, problems = self._call(ctx, call_id, name, values)
+            if problems:
+                return
+            yield call
+        if delegates:
+            yield self._invocation(ctx, call_id, name, values)
 
     def _validate(
         self, ctx: RunContext[Any], parts: Sequence[ToolCallPart]
@@ -341,15 +383,20 @@ class Checks(AbstractCapability[Any]):
         agent = _tools.callee_of(_offered(ctx)[name], self.scope.delegates)
         return None if agent is None else self._frame.app.id_of(str(agent.name))
 
+    def _invocation(
+        self, ctx: RunContext[Any], call_id: str, name: str, values: _Values
+    ) -> Call:
+        """As first validated, so that a hook's change cannot invoke the callee twice."""
+        task = arguments.to_json(self._validated.get(call_id, (name, values))[1])
+        return Call(call_id, str(self._callee(ctx, name)), task, "agent")
+
     def _call(
         self, ctx: RunContext[Any], call_id: str, name: str, values: _Values
     ) -> tuple[Call, list[str]]:
-        if (callee := self._callee(ctx, name)) is not None:
-            # As first validated, so that a hook's change cannot invoke the callee twice.
-            task = arguments.to_json(self._validated.get(call_id, (name, values))[1])
-            return Call(call_id, callee, task, "agent"), []
         app, tool = self._frame.app, _offered(ctx)[name]
         call, problems = _tools.call_of(app, tool, call_id, name, values)
+        if self._callee(ctx, name) is not None:
+            call = call._replace(kind="delegation")
         calls = _history.last_calls(ctx.messages)
         written = [p.args_as_json_str() for p in calls if p.tool_call_id == call_id]
 
@@ -362,8 +409,9 @@ class Checks(AbstractCapability[Any]):
         schema = tool.tool_def.parameters_json_schema
         if written and arguments.may_generate(schema, written[0]):
             with suppress(ValidationError):  # A hook has mended what the model wrote.
+                twice = validate(), validate()
                 text = arguments.without_generated(
-                    app.guard, call.target, call.arguments, validate
+                    app.guard, call.target, call.arguments, written[0], *twice
                 )
                 call = call._replace(arguments=text)
         return call, problems
@@ -373,9 +421,11 @@ class Checks(AbstractCapability[Any]):
         await self._plan(ctx)
         self._guarded.add(call_id)
         self._record = None
-        call, problems = self._call(ctx, call_id, *self._validated[call_id])
-        if call.kind == "agent":
-            problems.append(f"the answer of agent {call.target!r} came from elsewhere")
+        name, values = self._validated[call_id]
+        if (callee := self._callee(ctx, name)) is not None:
+            problem = f"the answer of agent {callee!r} came from elsewhere"
+            return self._frame.app.refuse([problem])
+        call, problems = self._call(ctx, call_id, name, values)
         self._frame.app.refuse(problems)
         async with self._frame.turn.running(call):
             pass
@@ -408,7 +458,7 @@ class Checks(AbstractCapability[Any]):
         if not new:
             return
         try:
-            await take(self.scope, [stored.read(record) for record in new.values()])
+            await self._frame.read([*map(stored.read, new.values())], self.scope.user)
         except Denied as denial:
             self._frame.stop.set(denial)
             raise
@@ -453,20 +503,13 @@ class Checks(AbstractCapability[Any]):
                 **(model.settings or {}),
                 **(request.model_settings or {}),
             }
-            yield from passed_through(owner, settings.get("extra_body"))
+            for key in _PASSED_THROUGH:
+                yield from passed_through(owner, settings.get(key))
             for key in _AT_THE_PROVIDER:
                 if settings.get(key) and (key, settings[key]) != _FOLLOWS_THE_HISTORY:
                     yield f"{owner} sets {key!r}, which brings tools or history that no label covers"
         if ctx.in_durable_context:
             yield f"{owner} runs under durable execution, whose steps leave this process"
-
-
-async def take(scope: Scope, history: Sequence[stored.Stored]) -> None:
-    """Has a session that is already open read history. Raises Denied if it may not."""
-    if stored.other_user(history, scope.user) is not None:
-        scope.frame.stop.refuse(["a message in the history is another user's"])
-    if history:
-        await ask(scope.frame.session).observe(scope.frame.join(history), withhold=True)
 
 
 def _models_in(model: Model) -> Iterator[Model]:

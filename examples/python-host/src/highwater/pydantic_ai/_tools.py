@@ -70,8 +70,10 @@ def problems(app: App, agent: Agent[Any, Any], delegates: Delegates) -> Iterator
         for name, tool in (
             toolset.tools.items() if isinstance(toolset, FunctionToolset) else ()
         ):
-            if tool.prepare is None and not any(f == tool.function for f in delegates):
-                schema = tool.function_schema.json_schema
+            schema = tool.function_schema.json_schema
+            if any(f == tool.function for f in delegates):
+                yield from app.delegation_problems(name, schema)
+            elif tool.prepare is None:
                 yield from app.tool_problems(str(agent.name), APP, name, schema)
 
 
