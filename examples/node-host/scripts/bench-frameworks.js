@@ -4,7 +4,8 @@
 // one asks a subagent, which calls the tool and answers, and the last replies. The model takes no time,
 // so the ratio is the worst case. Each app has a process of its own, since a guard changes what every
 // promise of its process costs. They take turns, and each ratio is the median of the rounds' own, so
-// drift hits both. On a busy machine only the processor time means anything.
+// drift hits both. V8 goes on compiling for some 600 runs, so the first 1,000 are not counted.
+// On a busy machine only the processor time means anything.
 //
 //     npm run bench -- [rounds]
 import assert from "node:assert/strict";
@@ -18,7 +19,7 @@ import { z } from "zod";
 
 import { scripted } from "../test/ai/model.js";
 
-const [WARM_UP_ROUNDS, RUNS_IN_A_ROUND] = [15, 20];
+const [WARM_UP_ROUNDS, RUNS_IN_A_ROUND] = [50, 20];
 const LOOKUP = { name: "lookup", args: { query: "Acme", desk: "sales@acme.example" } };
 const ASK = { name: "helper", args: { input: "Help" } };
 const SCRIPTS = { lead: [...Array(4).fill(LOOKUP), ASK, ...Array(4).fill(LOOKUP)], helper: [LOOKUP] };

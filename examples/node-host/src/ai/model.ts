@@ -27,7 +27,7 @@ export function watched(model: LanguageModel, watcher: Watcher): LanguageModel {
       async wrapStream({ doStream, params }) {
         await beforeTurn(watcher, params);
         const result = await doStream();
-        return { ...result, stream: result.stream.pipeThrough(holdingCalls(watcher)) };
+        return { ...result, stream: holdingCalls(result.stream, watcher) };
       },
     },
   });
@@ -48,18 +48,33 @@ function refuseHosted(frame: Frame, part: ModelContent | ModelPart): void {
     frame.abort([`the provider ran a tool or a search for agent ${quoted(frame.session.agent)}`]);
 }
 
-/** Keeps back a stream's calls until the model has written them all. Those of a stream that was cut never run. */
-function holdingCalls(watcher: Watcher): TransformStream<ModelPart, ModelPart> {
+/**
+ * Keeps back a stream's calls until the model has written them all. Those of a stream that was cut
+ * never run. Piping through a TransformStream would cost more than judging the turn.
+ */
+function holdingCalls(stream: ReadableStream<ModelPart>, watcher: Watcher): ReadableStream<ModelPart> {
+  const reader = stream.getReader();
   const calls: ModelCall[] = [];
-  return new TransformStream({
-    async transform(part, controller) {
-      refuseHosted(watcher.frame, part);
-      if (part.type === "tool-call") return void calls.push(part);
-      if (part.type === "finish") {
-        await watcher.plan(calls);
-        for (const call of calls.splice(0)) controller.enqueue(call);
+  const source: UnderlyingDefaultSource<ModelPart> = {
+    async pull(controller) {
+      try {
+        for (let next = await reader.read(); !next.done; next = await reader.read()) {
+          const part = next.value;
+          refuseHosted(watcher.frame, part);
+          if (part.type === "finish") {
+            await watcher.plan(calls);
+            for (const call of calls.splice(0)) controller.enqueue(call);
+          }
+          if (part.type !== "tool-call") return controller.enqueue(part);
+          calls.push(part);
+        }
+        controller.close();
+      } catch (error) {
+        reader.cancel(error).catch(() => {}); // it may be the model's own stream that failed
+        throw error;
       }
-      controller.enqueue(part);
     },
-  });
+    cancel: (reason) => reader.cancel(reason),
+  };
+  return new ReadableStream(source, { highWaterMark: 0 });
 }
