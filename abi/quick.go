@@ -8,7 +8,7 @@ import (
 
 // In Wasm every call and every memory access is dear. So the requests that
 // agents make most have a reader of their own, which takes eight bytes at a
-// time and calls nothing. It only ever accepts: at anything else it gives way
+// time. It only ever accepts: at anything else it gives way
 // to the general reader, with which tests hold it in agreement.
 
 // Pieces of msgpack, as little-endian words.
@@ -23,6 +23,7 @@ const (
 	wordChannel  = 0xa7 | 'c'<<8 | 'h'<<16 | 'a'<<24 | 'n'<<32 | 'n'<<40 | 'e'<<48 | 'l'<<56
 	wordAgent    = 0xa5 | 'a'<<8 | 'g'<<16 | 'e'<<24 | 'n'<<32 | 't'<<40
 	wordTask     = 0xa4 | 't'<<8 | 'a'<<16 | 's'<<24 | 'k'<<32
+	wordArgumen  = 0xa9 | 'a'<<8 | 'r'<<16 | 'g'<<24 | 'u'<<32 | 'm'<<40 | 'e'<<48 | 'n'<<56
 	wordAudit    = 0xa5 | 'a'<<8 | 'u'<<16 | 'd'<<24 | 'i'<<32 | 't'<<40 | tagTrue<<48 // with its value
 	wordObserve  = 0xac | 'o'<<8 | 'b'<<16 | 's'<<24 | 'e'<<32 | 'r'<<40
 	wordVeOnly   = 'v' | 'e'<<8 | '_'<<16 | 'o'<<24 | 'n'<<32 | 'l'<<40 | 'y'<<48 | tagTrue<<56 // the rest of observe_only, with its value
@@ -44,14 +45,14 @@ func reversed(x uint64) uint64 {
 // readQuickly reads tool, output, invoke or complete, if the keys are op, now,
 // session, the name that the operation needs and, for invoke, perhaps task, in
 // that order, then perhaps observe_only: true and audit: true, and the strings are
-// ASCII. It sets only the fields that it knows, so nothing else may write to r.
+// ASCII. A tool's name may be followed by arguments. It sets only the fields that it knows, so nothing else may write to r.
 func readQuickly(b []byte, r *policy.Request) bool {
 	const shortest = len("\x83\xa2op\xa8complete\xa3now\xcf12345678\xa7session\x01")
 	if len(b) < shortest {
 		return false
 	}
 	head, name := binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint64(b[4:])
-	if r.Audit, r.ObserveOnly = false, false; b[len(b)-1] == tagTrue {
+	if r.Audit, r.ObserveOnly, r.Arguments = false, false, nil; b[len(b)-1] == tagTrue {
 		if r.Audit = wordBefore(b, len(b), 7) == wordAudit; r.Audit {
 			if b, head = b[:len(b)-7], head-1; len(b) < shortest {
 				return false
@@ -67,7 +68,7 @@ func readQuickly(b []byte, r *policy.Request) bool {
 	var key uint64
 	var into *[]byte
 	switch fields := head ^ (wordOp<<8 | 0x80); {
-	case fields == 4 && name<<24>>24 == wordTool:
+	case fields|1 == 5 && name<<24>>24 == wordTool:
 		r.Op, at, key, keySize, into = policy.OpTool, 9, wordTool, 5, &r.Tool
 	case fields == 4 && name<<8>>8 == wordOutput:
 		r.Op, at, key, keySize, into = policy.OpOutput, 11, wordChannel, 8, &r.Channel
@@ -118,8 +119,21 @@ func readQuickly(b []byte, r *policy.Request) bool {
 		if bits&nonASCIIBits != 0 {
 			return false
 		}
-		*into = b[at:end:end]
+		if *into = b[at:end:end]; left == 2 && into == &r.Tool {
+			return readArguments(b[end:], r)
+		}
 		at, key, keySize, into = end, wordTask, 5, &r.Task
 	}
 	return at == len(b)
+}
+
+// readArguments takes a last field. The rules judge its text, whatever it is.
+func readArguments(b []byte, r *policy.Request) bool {
+	const key = len("\xa9arguments")
+	if len(b) <= key || binary.LittleEndian.Uint64(b) != wordArgumen || b[8] != 't' || b[9] != 's' || !isText(b[key]) {
+		return false
+	}
+	in := reader{b: b, at: key}
+	r.Arguments = in.raw()
+	return in.fault == nil && in.at == len(b)
 }

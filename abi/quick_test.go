@@ -35,7 +35,7 @@ func TestEveryWidthOfADecisionIsReadByTheLibrary(t *testing.T) {
 
 func commonRequest(random *rand.Rand) []byte {
 	text := func() string { return strings.Repeat("x", 1+random.IntN(1<<random.IntN(9))) }
-	op := [][]string{{"tool", "tool"}, {"output", "channel"}, {"invoke", "agent"}, {"invoke", "agent", "task"}, {"complete"}}[random.IntN(5)]
+	op := [][]string{{"tool", "tool"}, {"output", "channel"}, {"invoke", "agent"}, {"invoke", "agent", "task"}, {"complete"}, {"tool", "tool", "arguments"}}[random.IntN(6)]
 	keys := append([]string{"op", "now", "session"}, op[1:]...)
 	var w writer
 	o := w.object()
@@ -82,7 +82,7 @@ func TestTheQuickReaderAgreesWithTheGeneralOne(t *testing.T) {
 		got := policy.Request{Op: quick.Op, Now: quick.Now, Session: quick.Session, Audit: quick.Audit, ObserveOnly: quick.ObserveOnly}
 		switch quick.Op {
 		case policy.OpTool:
-			got.Tool = quick.Tool
+			got.Tool, got.Arguments = quick.Tool, quick.Arguments
 		case policy.OpOutput:
 			got.Channel = quick.Channel
 		case policy.OpInvoke:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"highwater.example/highwater/abi"
 	"highwater.example/highwater/internal/wire"
@@ -112,9 +113,9 @@ func argumentsText(arguments any) (string, error) {
 	case string:
 		return text, nil
 	case []byte:
-		return string(text), nil
+		return unsafe.String(unsafe.SliceData(text), len(text)), nil // only the request at hand reads it
 	case json.RawMessage:
-		return string(text), nil
+		return argumentsText([]byte(text))
 	case map[string]any:
 		if text == nil {
 			return "{}", nil

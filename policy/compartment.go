@@ -97,22 +97,39 @@ type template struct {
 	paths []*argumentPath
 }
 
-// fill returns the compartment that the template names for the arguments at hand.
-func (g *Guard) fill(t *template) (string, *Outcome) {
-	compartment := t.texts[0]
+// fillAll returns the compartments that a tool's templates name. Most calls name
+// one that is held already, and then share it.
+func (g *Guard) fillAll(templates []*template, held []string) (own []string, _ *Outcome) {
+	for _, t := range templates {
+		if fault := g.fill(t); fault != nil {
+			return nil, fault
+		}
+		for i := range held {
+			if len(templates) == 1 && table.Same(held[i], g.filled) {
+				return held[i : i+1 : i+1], nil
+			}
+		}
+		own = append(own, string(g.filled))
+	}
+	return union(own, nil), nil
+}
+
+// fill puts in g.filled the compartment that the template names for the arguments at hand.
+func (g *Guard) fill(t *template) *Outcome {
+	g.filled = append(g.filled[:0], t.texts[0]...)
 	for i, path := range t.paths {
 		v, values := g.arguments.only(path)
 		if values != 1 || !v.certain || !isIdentifier(v.text) {
-			return "", g.badIdentifier(path.name)
+			return g.badIdentifier(path.name)
 		}
 		// Else "{org}-{id}" would put the records of org "a-b" within the scope "a-*".
-		part, separator := string(v.text)+t.texts[i+1], t.texts[i+1]
-		if i+1 < len(t.paths) && strings.Index(part, separator) < len(v.text) {
-			return "", g.ambiguousIdentifier(path.name, separator)
+		start, separator := len(g.filled), t.texts[i+1]
+		g.filled = append(append(g.filled, v.text...), separator...)
+		if i+1 < len(t.paths) && strings.Index(string(g.filled[start:]), separator) < len(v.text) {
+			return g.ambiguousIdentifier(path.name, separator)
 		}
-		compartment += part
 	}
-	return compartment, nil
+	return nil
 }
 
 // maxIdentifier is the longest value that may fill a template.

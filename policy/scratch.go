@@ -6,6 +6,7 @@ type scratch struct {
 	outcomes  []Outcome
 	wording   []byte // the text of their reasons
 	folded    []byte // a name, in lower case
+	filled    []byte // a compartment, from its template
 	exit      exit
 	arguments arguments
 	record    record

@@ -142,16 +142,7 @@ func (g *Guard) readArguments(e *exit, t *tree) {
 		return
 	}
 
-	own := make([]string, len(tool.compartments))
-	for i, template := range tool.compartments {
-		if own[i], e.fault = g.fill(template); e.fault != nil {
-			return
-		}
-	}
-	if e.returns.Compartments = own; len(own) != 1 {
-		e.returns.Compartments = union(own, nil)
-	}
-	if e.call.Arguments != nil {
+	if e.returns.Compartments, e.fault = g.fillAll(tool.compartments, t.label.Compartments); e.fault == nil && e.call.Arguments != nil {
 		g.applyCases(e, t)
 	}
 }
