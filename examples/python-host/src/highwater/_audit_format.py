@@ -1,6 +1,7 @@
 """The bytes of audit records and checkpoints, as docs/audit-format.md gives them."""
 
 import base64
+import functools
 import hashlib
 import json
 import time
@@ -47,7 +48,12 @@ def segments(directory: Path) -> list[tuple[int, Path]]:
 
 def timestamp(milliseconds: int) -> str:
     seconds, rest = divmod(milliseconds, 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{rest:03d}Z"
+    return f"{_second(seconds)}.{rest:03d}Z"
+
+
+@functools.lru_cache(maxsize=1)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def encode_record(head: Head, fields: Message) -> tuple[bytes, Head]:

@@ -77,7 +77,8 @@ def fit_calls(calls: list[Message]) -> list[Message]:
         except (TypeError, ValueError, OverflowError):
             calls[index] = _refused(call["tool"], "bad_request")
             sizes.append(len(packb(calls[index])))
-    total = sum(sizes)
+    if (total := sum(sizes)) <= MAX_LIST_BYTES:
+        return calls
     for index in sorted(range(len(calls)), key=sizes.__getitem__, reverse=True):
         if total <= MAX_LIST_BYTES:
             break

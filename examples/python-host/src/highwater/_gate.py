@@ -80,7 +80,7 @@ class Gate:
         """Whether a decision may wait for a disk or a network."""
         self.threads: Executor | None = None  # They end when the guard is collected.
         self.tools: dict[str, Message] = {}
-        """What `lookup` said of listed tools. A new policy gets a new map."""
+        """What `lookup` said of tools. A new policy gets a new map."""
         self._held: dict[str | int, Conversation] = {}
         self._evicted: dict[str, bytes] = {}  # Each one's user and label, packed.
         self._histories: list[Gate] = []

@@ -35,6 +35,7 @@ _ACCESSES = get_args(Access)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_SWEEP_SECONDS = 60
 _WATCH_SECONDS = 0.5
+_MAX_KNOWN = 1024  # The most tools, and the longest name, remembered as not listed.
 _UNREADABLE = "(unreadable arguments)"  # A recipient that no policy lists.
 
 
@@ -374,7 +375,8 @@ class Guard:
     def _tool(self, name: str) -> Message:
         known = self._gate.tools
         found = known.get(name) or self._lookup(tool=name)
-        if found["allow"]:
+        # A model can make up any number of names that are not listed.
+        if found["allow"] or (len(known) < _MAX_KNOWN and len(str(name)) < _MAX_KNOWN):
             known[name] = found
         return found
 

@@ -208,15 +208,23 @@ class Session:
         if not response["allow"]:
             allowed(response)
 
-    def observe(self, level: Level | Label | str, withhold: bool = False) -> None:
+    def observe(
+        self,
+        level: Level | Label | str,
+        withhold: bool = False,
+        *,
+        stream: bool = False,
+    ) -> None:
         """Reports data of a level or a label. It counts even when this is denied.
 
         With `withhold` you promise to drop denied data unseen, and it then does not.
+        With `stream` it is logged only if it changes a label or is judged unlike the last.
         """
+        logged = self._stream() if stream else None
         if isinstance(level, Label):
-            self._ask("observe", label=level.to_json(), withhold=withhold)
+            self._ask("observe", logged, label=level.to_json(), withhold=withhold)
         else:
-            self._ask("observe", level=level, withhold=withhold)
+            self._ask("observe", logged, level=level, withhold=withhold)
 
     def message(self, to: Session, *, stream: bool = False) -> None:
         """Asks to pass data to this session's caller or callee, which takes its label."""

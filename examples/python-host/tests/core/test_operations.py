@@ -1,5 +1,6 @@
 """Every operation and field of the module's own table, through the public API."""
 
+import json
 import pickle
 import time
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from types import MappingProxyType
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from highwater import Approval, Guard, Label, ToolCall, _project, public_key
+from highwater import Approval, Denied, Guard, Label, ToolCall, _project, public_key
 from highwater._machine import Machine
 from highwater._module import Instance
 from msgpack import unpackb
@@ -159,3 +160,29 @@ def test_a_label_is_a_value_with_no_order():
         max(label, label)
     with pytest.raises(AttributeError):
         label.untrusted = False
+
+
+def test_a_tool_that_was_not_listed_is_found_in_a_new_policy(guard, policy):
+    assert not guard.has_tool("late")
+    policy["tools"]["late"] = policy["tools"]["wiki"]
+    guard.configure(policy)
+    assert guard.has_tool("late")
+
+
+def test_a_repeated_observe_is_logged_when_it_changes_or_is_denied(
+    make_guard, tmp_path
+):
+    guard = make_guard(audit_dir=tmp_path)
+    root = guard.open("sales", user="ada", conversation="c1")
+    for level in "PUBLIC", "PUBLIC", "INTERNAL", "INTERNAL":
+        root.observe(level, stream=True)
+    guard.revoke("sales")
+    with pytest.raises(Denied):
+        root.observe("INTERNAL", stream=True)
+    (log,) = tmp_path.glob("*.jsonl")
+    records = map(json.loads, log.read_text().splitlines())
+    assert [
+        (record["request"]["level"], record["response"]["allow"])
+        for record in records
+        if record.get("request", {}).get("op") == "observe"
+    ] == [("PUBLIC", True), ("INTERNAL", True), ("INTERNAL", False)]

@@ -229,6 +229,10 @@ def _declare(root: Schema, node: Any, value: Any) -> None:
     """
     if not isinstance(value, list | dict):
         return
+    if isinstance(value, dict) and _fits(node, value):
+        for name, item in value.items():
+            _declare(root, node["properties"][name], item)
+        return
     shapes = list(_shapes(root, node))
     if isinstance(value, list):
         items = {"anyOf": [shape["items"] for shape in shapes if "items" in shape]}
@@ -248,6 +252,15 @@ def _declare(root: Schema, node: Any, value: Any) -> None:
             value[name] = renamed[index] if is_pairwise else renamed
     for name, inner in declared.items():
         _declare(root, inner, value.get(name))
+
+
+def _fits(node: Any, record: Mapping[str, Any]) -> bool:
+    """The usual case: the schema lists just these names, so none was renamed."""
+    return (
+        isinstance(node, dict)
+        and "properties" in node
+        and node["properties"].keys() == record.keys()
+    )
 
 
 def _plain(value: Any) -> Any:

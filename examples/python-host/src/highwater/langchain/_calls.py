@@ -46,7 +46,7 @@ class ToolUse:
         held = returns = None
         try:
             step = await self._step()
-            if call := self._judged():
+            if call := self._judged(step.written.get(_key_of(self._call))):
                 try:
                     async with self._scope.lock:
                         returns = await self._turn(step, call).require(call)
@@ -136,13 +136,14 @@ class ToolUse:
                 tool = tools.get(each["name"])
                 if call := agent.judged(self._run.guard, each, tool, runtime):
                     calls.append(call)
+                    step.written[_key_of(each)] = call
                 if len(written) > 1 and (callee := agent.callee_of(each)):
                     callees[each["id"] or "", callee] = _task_text(each)
         await step.plan(calls, callees)
 
-    def _judged(self) -> Call | None:
+    def _judged(self, planned: Call | None = None) -> Call | None:
         tool, runtime = self._request.tool, self._request.runtime
-        call = self._agent.judged(self._run.guard, self._call, tool, runtime)
+        call = planned or self._agent.judged(self._run.guard, self._call, tool, runtime)
         if call and tool:
             self._scope.refuse(*self._run.providers.conflicts(tool))
         return call
@@ -226,6 +227,10 @@ class ToolUse:
     def _message(self, text: str, **more: Any) -> ToolMessage:
         call = self._request.tool_call
         return ToolMessage(text, name=call["name"], tool_call_id=call["id"], **more)
+
+
+def _key_of(call: ToolCall) -> str:
+    return repr((call["id"], call["name"], call["args"]))
 
 
 def _task_text(call: ToolCall) -> str:

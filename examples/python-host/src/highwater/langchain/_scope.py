@@ -147,7 +147,7 @@ class Scope:
             branch = self._branch(agent, config)
             session = await self._session(agent, branch)
             if (label := self._shared(branch, session)) or check:
-                await ask(session).observe(label or _NOTHING)
+                await ask(session).observe(label or _NOTHING, stream=True)
             return session
 
     async def enter_acting(self, config: RunnableConfig) -> Session:

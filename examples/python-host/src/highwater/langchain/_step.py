@@ -21,6 +21,8 @@ class Step:
         self.ran: set[str] = set()
         # For those that have got past all other middleware, the latest refusal.
         self.refusals: dict[str, ToolMessage | None] = {}
+        # Each call as the model wrote it, and as it was judged.
+        self.written: dict[str, Call] = {}
         self._app = app
         self._turn = Turn(app.guard, session)
         self._calls: Sequence[Call] = ()

@@ -27,6 +27,7 @@ class Tripwire(BaseCallbackHandler):
 
     raise_error = True
     run_inline = True
+    ignore_llm = True  # Tokens and ends; `on_chat_model_start` is still called.
 
     def __init__(self, guard: Guard) -> None:
         self.branches = Branches()
