@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -224,5 +225,20 @@ func TestADamagedSnapshotNeverTraps(t *testing.T) {
 				m.Call(encode("op", "close", "session", session))
 			}
 		}
+	}
+}
+
+// The machine uses one request for all that it reads quickly.
+func TestDecidingLeavesARequestAsItWas(t *testing.T) {
+	g := policy.NewGuard(nil)
+	p, now := fixture.Policy(), fixture.Now.UnixMilli()
+	p.Approvers = policy.Approvers{"$user": policy.Restricted}
+	g.Decide(&policy.Request{Op: policy.OpConfigure, Now: now, Policy: &p})
+	g.Decide(&policy.Request{Op: policy.OpRegister, Now: now, Certificate: new(fixture.Agent("a", policy.Restricted))})
+	g.Decide(&policy.Request{Op: policy.OpOpen, Now: now, Agent: []byte("a"), User: []byte("u"), Conversation: []byte("c"), Taint: policy.Internal})
+	r := policy.Request{Op: policy.OpTool, Now: now, Session: 1, Audit: true, Call: policy.Call{Tool: []byte("web"), Arguments: []byte("{}")}}
+	before := r
+	if d := g.Decide(&r); d.Outcome.Ticket == "" || !reflect.DeepEqual(r, before) {
+		t.Fatalf("got %+v, and the request is now %+v", d.Outcome, r)
 	}
 }

@@ -72,7 +72,7 @@ func ticketFor(s *session, held *Label, e *exit) string {
 // gives one: it hashes faster, and the audit log keeps only part of the arguments.
 func (c *Call) digest() string {
 	if c.Digest == nil {
-		c.Digest = []byte(digestOf(c.Arguments))
+		return digestOf(c.Arguments)
 	}
 	return string(c.Digest)
 }

@@ -35,10 +35,10 @@ func (g *Guard) redact(call Call, observeOnly bool) Redacted {
 	case fault != nil && fault.Code != BadArguments:
 		call.Arguments, call.Refused = nil, fault.Code
 	case fault != nil:
-		call.digest()
+		call.Digest = []byte(call.digest())
 		call.Arguments = []byte("null")
 	case call.Arguments != nil:
-		call.digest()
+		call.Digest = []byte(call.digest())
 		w, root := redactor{arguments: &g.arguments, survey: observeOnly}, new(argumentPath)
 		if tool != nil {
 			root = &tool.arguments

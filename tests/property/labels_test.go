@@ -51,7 +51,7 @@ func TestALoggedRequestGetsTheSameVerdict(t *testing.T) {
 	guard, twin := drive.Start(t), drive.Start(t)
 	redacted := 0
 	play(t, traffic.All, 4**steps, func(r drive.Request) drive.Response {
-		r.Audit = r.Op != "recipients" // which is never logged
+		r.Audit = r.Op != "recipients" && r.Op != "mentions" // which are never logged
 		message := drive.Encode(r)
 		answer := guard.Call(message)
 		var response struct {
@@ -72,8 +72,14 @@ func TestALoggedRequestGetsTheSameVerdict(t *testing.T) {
 		same(t, "the log keeps an argument that no rule reads", r.Audit && strings.Contains(string(message), `"body"`), false)
 		got := drive.Decode(answer)
 		replayed := drive.Decode(twin.Call(message))
-		if got.Code == policy.BadArguments { // the log does not keep arguments that cannot be read
+		// The log does not keep arguments that cannot be read, so there the reason differs.
+		if got.Code == policy.BadArguments {
 			replayed.Reason = got.Reason
+		}
+		for i, result := range got.Results {
+			if result.Code == policy.BadArguments && i < len(replayed.Results) {
+				replayed.Results[i].Reason = result.Reason
+			}
 		}
 		same(t, "response", replayed, got)
 		return got
