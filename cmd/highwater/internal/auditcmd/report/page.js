@@ -1,5 +1,6 @@
 // Filters and pages the index, and shows the details of the conversations in view.
 // The page's policy lets no other script run, and nothing load.
+/* global addEventListener, document, location */
 document.documentElement.classList.add("scripted");
 
 addEventListener("DOMContentLoaded", () => {
