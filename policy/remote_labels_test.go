@@ -173,7 +173,7 @@ func TestTheHighestLinkOfAChainCounts(t *testing.T) {
 func TestAReceiptCannotCountPastWhatASnapshotHolds(t *testing.T) {
 	here, there := newDesk(t), newBranch(t)
 	there.accept(OK, "b", here.sendFrom(1, "a", "count_invocations: true"))
-	here.receive(OK, 2, "done", forge(here, "b", there.answer(OK, 1, "done", true), set("invocations", 1<<53)), true)
+	here.receive(OK, 2, "done", forge(here, "b", there.answer(OK, 1, "done", true), set("invocations", uint64(1<<53))), true)
 	here.restart()
 	here.say("invoke@1 agent: c", "limit")
 }
