@@ -1,7 +1,7 @@
 import type { GuardCore } from "../core.js";
 import { highest, type Level } from "../level.js";
 import { missingPaths } from "./arguments.js";
-import { type Provider, Providers } from "./providers.js";
+import { APP, type Provider, Providers } from "./providers.js";
 import { quoted, refuse } from "./refusal.js";
 import type { Schema } from "./schema.js";
 import { type Stored, unlabelled } from "./stored.js";
@@ -80,6 +80,12 @@ export class App {
     if (!this.guard.hasTool(entry)) yield `tool ${quoted(tool)} of agent ${quoted(agent)} is not in the policy`;
     yield* this.providers.claim(provider, entry);
     yield* missingPaths(entry, this.guard.argumentPaths(entry), schema);
+  }
+
+  /** A tool that runs an agent needs no entry, and is judged by one that it has. */
+  *delegationProblems(tool: string, schema: Schema): Generator<string> {
+    yield* this.providers.claim(APP, tool);
+    yield* missingPaths(tool, this.guard.argumentPaths(tool), schema);
   }
 
   /** History that came with no label. Nothing missing means clean. */

@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
 import type { Label } from "../label.js";
+import type { Session } from "../session.js";
 import type { Frame } from "./frame.js";
 
 /** What a tool has said of its result. */
@@ -11,6 +12,8 @@ export interface Marks {
   values: unknown[];
   /** Its result is none of those values. */
   isUnlabelled?: boolean;
+  /** The `returns` of this call and of those around it, where they are deferred. */
+  uncounted: [Session, Label][];
 }
 
 interface Current {

@@ -6,7 +6,7 @@ import type { Session } from "../session.js";
 import type { App } from "./app.js";
 import { current } from "./current.js";
 import { quoted, type Refusal, refusalOf } from "./refusal.js";
-import { labelling, type ToolWork } from "./results.js";
+import { countDeferred, labelling, type ToolWork } from "./results.js";
 import { join, type Stored } from "./stored.js";
 import { type Call, isSame, type PendingCall, Turn } from "./turn.js";
 
@@ -57,6 +57,7 @@ export class Frame {
   /** JSON data that the adapter needs to resume this callee. */
   saved: unknown;
   turn: Turn;
+  readonly #mayPause: boolean;
   readonly #shared: Shared;
   readonly #stack: Session[];
   #steps: Step[] = [];
@@ -68,10 +69,11 @@ export class Frame {
   #stopped: Refusal | undefined;
   #silenced: Refusal | undefined;
 
-  constructor(app: App, session: Session, shared: Shared, caller?: Frame) {
+  constructor(app: App, session: Session, shared: Shared, caller?: Frame, mayPause = true) {
     this.app = app;
     this.caller = caller;
     this.isolated = caller !== undefined && (caller.isolated || app.limitsOf(session.agent).choices !== undefined);
+    this.#mayPause = mayPause && !this.isolated;
     this.#shared = shared;
     this.#stack = [session];
     this.turn = this.newTurn();
@@ -90,7 +92,7 @@ export class Frame {
   }
 
   newTurn(): Turn {
-    return new Turn(this.app.guard, this.session, !this.isolated);
+    return new Turn(this.app.guard, this.session, this.#mayPause);
   }
 
   /** Throws if the run was refused. Call it before each model call and tool, and before anything leaves. */
@@ -132,10 +134,13 @@ export class Frame {
     this.#steps = calls.map((call) => ({ call }));
     this.#before = this.session.label;
     await this.turn.judge(
-      calls.filter((call) => call.kind === "tool"),
+      calls.filter((call) => call.kind !== "agent"),
       approvals,
     );
-    for (const step of this.#steps) if (step.call.kind === "agent") step.callee = await this.#invoke(step.call);
+    for (const step of this.#steps) {
+      if (step.call.kind === "agent")
+        step.callee = this.turn.delegationDenial(step.call.id) ?? (await this.#invoke(step.call));
+    }
   }
 
   /** Has the turn's record hold a call as it will run, if that is not as it was planned. */
@@ -176,6 +181,7 @@ export class Frame {
     work: (callee: Frame, isCounted: () => boolean) => T | PromiseLike<T>,
   ): Promise<T> {
     this.check();
+    await countDeferred();
     const callee = await this.#takeCallee(call);
     if (!(callee instanceof Frame)) throw callee;
 
@@ -308,10 +314,12 @@ export class Frame {
     return callee;
   }
 
-  #invoke({ target, arguments: text }: Call): Promise<Frame | Refusal> {
+  #invoke({ id, target, arguments: text }: Call): Promise<Frame | Refusal> {
+    // A resume would ask for this call again, and find its approval used.
+    const mayPause = this.#mayPause && !this.turn.wasApproved(id);
     return this.session.async
       .invoke(target, { task: taskOf(text), ...this.app.limitsOf(target) })
-      .then((session) => new Frame(this.app, session, this.#shared, this), refusalOf);
+      .then((session) => new Frame(this.app, session, this.#shared, this, mayPause), refusalOf);
   }
 
   async #end(choice: string | undefined): Promise<void> {

@@ -7,6 +7,7 @@ export const AT_THE_PROVIDER = [
   "mcp_servers",
   "web_search_options",
   "search_parameters",
+  "plugins",
   "prompt",
   "conversation",
   "cached_content",

@@ -27,6 +27,14 @@ export function finalResult<T>(outcome: T): T {
   return outcome;
 }
 
+/** @internal Before a tool passes on what it has read and not yet labelled, counts its `returns`. */
+export async function countDeferred(): Promise<void> {
+  const marks = current.getStore()?.marks;
+  if (!marks) return;
+  for (const [session, returns] of marks.uncounted) await session.async.observe(returns, { withhold: true });
+  marks.uncounted = [];
+}
+
 /** A tool's code. `isCounted` tells whether the session's label covers what it has produced so far. */
 export type ToolWork<T> = (isCounted: () => boolean) => T | PromiseLike<T>;
 
@@ -40,7 +48,8 @@ export async function labelling<T>(
   work: (marks: Marks) => T | PromiseLike<T>,
 ): Promise<T> {
   const labels: Label[] = [];
-  const marks: Marks = { labels, values: [] };
+  const outer = current.getStore()?.marks?.uncounted ?? [];
+  const marks: Marks = { labels, values: [], uncounted: returns ? [[session, returns], ...outer] : outer };
   try {
     const result = await work(marks);
     if (labels.length > 0 && !marks.isUnlabelled) returns = null;

@@ -36,6 +36,9 @@ export function splitOptions<T extends RunOptions>(options: T): [RunOptions, Omi
   return [{ user, conversation, label, taint, recipients, scope, vouch, approvals }, theirs];
 }
 
+const otherUser = (history: Stored[], user: string): string | undefined =>
+  history.find((part) => part.user !== undefined && part.user !== user)?.user;
+
 /** What a run begins with. */
 interface Start {
   history: Stored[];
@@ -70,7 +73,7 @@ export class Run {
         scope,
         task: task && taskOf(task),
         label: join(guard, turn ? [recorded(turn.before)] : seen, scope),
-        storedUser: history.find((part) => part.user !== undefined && part.user !== user)?.user,
+        storedUser: otherUser(history, user),
         unlabelled: app.unlabelled,
       }),
     );
@@ -80,9 +83,19 @@ export class Run {
       if (turn) await run.frame.resume(turn, seen, given, options.approvals);
       return run;
     } catch (error) {
+      // Only a turn that is taken up holds what a model wrote.
+      const thrown = turn ? await run.cleared(error) : error;
       await run.close();
-      throw error;
+      throw thrown;
     }
+  }
+
+  /** Has the acting agent read history. Throws if it may not. */
+  async read(history: Stored[]): Promise<void> {
+    const { frame } = this;
+    if (otherUser(history, this.#options.user) !== undefined)
+      frame.refuse(["a message in the history is another user's"]);
+    if (history.length > 0) await frame.session.async.observe(frame.join(history), { withhold: true });
   }
 
   /** JSON data to store with whatever the run has written so far. */
@@ -105,9 +118,12 @@ export class Run {
     return wasApproved === true && !this.frame.pending().some(isIt);
   }
 
-  /** What to throw for an error. It can quote what was read, and servers show errors to their users. */
+  /**
+   * What to throw for an error. It can quote what was read, as a denial quotes a recipient, and
+   * servers show errors to their users.
+   */
   async cleared(error: unknown): Promise<unknown> {
-    if (error instanceof Denied) return error;
+    if (error instanceof Denied && (await this.frame.maySpeak(false))) return error;
     return this.frame.speak().then(
       () => error,
       (refusal: unknown) => refusal,

@@ -6,11 +6,14 @@ import type { Label } from "../label.js";
 import type { Session } from "../session.js";
 import { readAlike } from "./arguments.js";
 
-/** A call of a tool of the policy, or of an agent. */
+/**
+ * A call of a tool of the policy, or of an agent. A `delegation` is a tool of the policy that runs an
+ * agent. It may pass what it reads to that agent, so its `returns` counts first, even if it labels its result.
+ */
 export interface Call {
   /** The framework's, or empty if it has none. */
   id: string;
-  kind: "tool" | "agent";
+  kind: "tool" | "delegation" | "agent";
   target: string;
   /** JSON text. */
   arguments: string;
@@ -95,6 +98,16 @@ export class Turn {
     return verdict instanceof Denied ? verdict : undefined;
   }
 
+  /** Why the tool that would run this call's agent was denied, if it was. */
+  delegationDenial(id: string): Denied | undefined {
+    const verdict = this.#judged.get(id)?.find(({ call }) => call.kind === "delegation")?.verdict;
+    return verdict instanceof Denied ? verdict : undefined;
+  }
+
+  wasApproved(id: string): boolean {
+    return this.#judged.get(id)?.some(({ answered }) => answered) ?? false;
+  }
+
   /** Gives the call a verdict of its own, unless `judge` was asked for exactly this call. */
   async judgeIfChanged(call: Call): Promise<void> {
     if (!this.#exactly(call)) await this.judge([call]);
@@ -131,11 +144,11 @@ export class Turn {
   #ask(calls: Call[], approvals: Approval[]): Promise<Judged["verdict"][]> | [] {
     if (calls.length === 0) return [];
     return this.session.async.calls(
-      calls.map(({ id, target, arguments: text }, index) => ({
+      calls.map(({ id, kind, target, arguments: text }, index) => ({
         tool: target,
         arguments: text || "{}",
         callId: id || undefined,
-        defer: true,
+        defer: kind === "tool",
         approved: approvals[index],
       })),
     );

@@ -2,7 +2,7 @@ import type { GuardCore } from "../core.js";
 import { Level } from "../level.js";
 import type { Session } from "../session.js";
 
-/** Clears recipients for one run, as far as the policy's `vouching` allows. */
+/** Clears recipients, as far as the policy's `vouching` allows, until the conversation's last overlapping run ends. */
 export interface Vouch {
   /** What they may be sent. */
   level: Level;

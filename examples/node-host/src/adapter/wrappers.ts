@@ -2,15 +2,16 @@
 import type { Approval } from "../approvals.js";
 import type { GuardCore } from "../core.js";
 import { Unguardable } from "../errors.js";
-import { App, type AppOptions } from "./app.js";
+import { App, type AppOptions, type Subagent } from "./app.js";
 import { readArguments } from "./arguments.js";
 import { current, currentFrame } from "./current.js";
 import type { Frame } from "./frame.js";
 import { APP } from "./providers.js";
 import { explain, quoted, refusalOf } from "./refusal.js";
+import { countDeferred } from "./results.js";
 import { reset, Run, type RunOptions, splitOptions } from "./run.js";
 import { read, type StoredLabel } from "./stored.js";
-import type { Call, PendingCall } from "./turn.js";
+import type { Call, PendingCall, Turn } from "./turn.js";
 
 export interface GuardedAppRunOptions extends RunOptions {
   /** There is history. Without its `label` it is refused, unless the app has `unlabelled`. */
@@ -29,8 +30,20 @@ export interface GuardedRun {
 
 type Wrapped<A extends unknown[], R> = (...args: A) => Promise<R | string>;
 
+interface Request {
+  approvals: Approval[];
+  pending: PendingCall[];
+}
+
+const NO_ARGUMENTS = { properties: {} };
+
 /** Of each outermost frame. */
-const requests = new WeakMap<Frame, { approvals: Approval[]; pending: PendingCall[] }>();
+const requests = new WeakMap<Frame, Request>();
+
+const rootOf = (frame: Frame): Frame => (frame.caller ? rootOf(frame.caller) : frame);
+
+const isAlike = (a: Subagent, b: Subagent): boolean =>
+  JSON.stringify([a.tools, a.choices]) === JSON.stringify([b.tools, b.choices]);
 
 /**
  * Wraps the functions through which an agent acts, and the runs that call them. A denied function
@@ -57,27 +70,18 @@ export class GuardedApp {
     work: (...args: A) => R | PromiseLike<R>,
     options?: { schema?: object },
   ): Wrapped<A, R> {
-    const app = this.#app;
-    const schema = options?.schema ?? { properties: {} };
-    const problems = [...app.toolProblems(this.#agents[0]!, APP, name, schema)];
-    if (!options?.schema && app.guard.argumentPaths(name).length > 0) problems.push("give the option schema");
+    const problems = this.#problems(name, options?.schema);
     // The source stays the same when an app builds its tools anew for each request.
     if ((this.#sources.get(name) ?? String(work)) !== String(work))
       problems.push(`two functions are the tool ${quoted(name)}: name each apart`);
-    app.refuse(problems);
+    this.#app.refuse(problems);
     this.#sources.set(name, String(work));
 
     return async (...args) => {
       const [frame, request] = this.#acting();
       try {
-        const { text, problems } = readArguments(name, app.guard.argumentPaths(name), schema, args[0] ?? {});
-        app.refuse(problems);
-        const call: Call = { id: "", kind: "tool", target: name, arguments: text };
-        const turn = frame.newTurn();
-        const used = await turn.judge([call], request.approvals);
-        request.approvals = request.approvals.filter((approval) => !used.includes(approval));
-        const pending = turn.pending(call);
-        if (pending) request.pending.push(pending);
+        const call = this.#call("tool", name, options?.schema, args[0]);
+        const turn = await judged(frame, request, call);
         return await frame.runTool(call, async () => eager(frame, await work(...args)), turn);
       } catch (error) {
         return explain(refusalOf(error));
@@ -85,14 +89,35 @@ export class GuardedApp {
     };
   }
 
-  /** Wraps a function that runs `agent` and returns its answer. Guarded functions called meanwhile are that agent's. */
-  delegation<A extends unknown[], R>(agent: string, work: (...args: A) => R | PromiseLike<R>): Wrapped<A, R> {
-    this.#app.refuse(this.#app.problems([agent, ...this.#agents]));
+  /**
+   * Wraps a function that runs `agent` and returns its answer. Guarded functions called meanwhile are
+   * that agent's. If the policy lists `name`, by default the function's own or else `agent`, it is
+   * judged as that tool too, with `schema` as for `tool`.
+   */
+  delegation<A extends unknown[], R>(
+    agent: string,
+    work: (...args: A) => R | PromiseLike<R>,
+    options?: { name?: string; schema?: object },
+  ): Wrapped<A, R> {
+    const app = this.#app;
+    const name = options?.name ?? (work.name || agent);
+    const isJudged = (): boolean => options?.name !== undefined || app.guard.hasTool(name);
+    app.refuse([
+      ...app.problems([agent, ...this.#agents]),
+      ...(isJudged() ? this.#problems(name, options?.schema) : []),
+    ]);
     return async (...args) => {
-      const [frame] = this.#acting();
+      const [frame, request] = this.#acting();
       const { text } = readArguments(agent, [], true, args[0] ?? {});
       const call: Call = { id: crypto.randomUUID(), kind: "agent", target: agent, arguments: text };
       try {
+        if (![{}, frame.app.limitsOf(agent)].some((limits) => isAlike(limits, app.limitsOf(agent))))
+          frame.abort([`this run's app has other limits for ${quoted(agent)}`]);
+        if (isJudged()) {
+          await countDeferred();
+          const listed = this.#call("delegation", name, options?.schema, args[0]);
+          await (await judged(frame, request, listed)).take(listed);
+        }
         return await frame.delegate(call, undefined, async () => eager(frame, await work(...args)));
       } catch (error) {
         return explain(refusalOf(error));
@@ -145,11 +170,22 @@ export class GuardedApp {
     return reset(this.#app, this.#agents[0]!, options);
   }
 
+  #problems(tool: string, schema: object | undefined): string[] {
+    const problems = [...this.#app.toolProblems(this.#agents[0]!, APP, tool, schema ?? NO_ARGUMENTS)];
+    if (!schema && this.#app.guard.argumentPaths(tool).length > 0) problems.push("give the option schema");
+    return problems;
+  }
+
+  #call(kind: Call["kind"], target: string, schema: object | undefined, value: unknown): Call {
+    const paths = this.#app.guard.argumentPaths(target);
+    const { text, problems } = readArguments(target, paths, schema ?? NO_ARGUMENTS, value ?? {});
+    this.#app.refuse(problems);
+    return { id: "", kind, target, arguments: text };
+  }
+
   #acting() {
     const frame = currentFrame();
-    let root = frame;
-    while (root?.caller) root = root.caller;
-    const request = root && requests.get(root);
+    const request = frame && requests.get(rootOf(frame));
     if (!frame || !request || frame.ended || frame.app.guard !== this.#app.guard)
       throw new Unguardable("a guarded function was called outside app.run");
     frame.check();
@@ -157,8 +193,20 @@ export class GuardedApp {
   }
 }
 
+/** Each call is a turn of its own. */
+async function judged(frame: Frame, request: Request, call: Call): Promise<Turn> {
+  const turn = frame.newTurn();
+  const used = await turn.judge([call], request.approvals);
+  request.approvals = request.approvals.filter((approval) => !used.includes(approval));
+  const pending = turn.pending(call);
+  if (pending) request.pending.push(pending);
+  return turn;
+}
+
 /** A chunk may hold what a callee wrote before it completes. Only the root takes that label early, so no sibling's verdict changes. */
 async function output(root: Frame, acting: Frame): Promise<void> {
+  if (rootOf(acting) !== root) throw new Unguardable("run.output was called inside another run");
+  await countDeferred();
   if (acting.hasCalleeAtWork) {
     const { label, conversationLabel } = root.session;
     // The label rises even if this is denied.

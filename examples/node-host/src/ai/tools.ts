@@ -6,7 +6,7 @@ import { jsonSchema, type Schema } from "ai";
 import { parsed, readArguments } from "../adapter/arguments.js";
 import type { Frame } from "../adapter/frame.js";
 import { APP, type Provider } from "../adapter/providers.js";
-import { explain, isRefusal } from "../adapter/refusal.js";
+import { explain, isRefusal, quoted } from "../adapter/refusal.js";
 import { finalResult } from "../adapter/results.js";
 import type { Call } from "../adapter/turn.js";
 import type { AnyTool } from "./sdk.js";
@@ -73,11 +73,17 @@ export class GuardedTool {
   async prepare(id: string, input: unknown): Promise<Prepared> {
     const { name, provider, callee } = this.#setting;
     const given = readArguments(name, [], true, input).text;
-    if (callee !== undefined) return { call: { id, kind: "agent", target: callee, arguments: given }, problems: [] };
+    const { guard, providers } = this.#frame.app;
+    if (callee !== undefined) {
+      // Start-up refuses such an entry, but a reload can add one.
+      const problems = guard.hasTool(name)
+        ? [`the policy lists ${quoted(name)}, which is in the option delegates`]
+        : [];
+      return { call: { id, kind: "agent", target: callee, arguments: given }, problems };
+    }
     const known = this.#prepared.get(id);
     if (known?.given === given) return known;
 
-    const { guard, providers } = this.#frame.app;
     const target = providers.entry(provider, name);
     const paths = guard.argumentPaths(target);
     const { text, problems } = readArguments(target, paths, await this.#schema.jsonSchema, input, provider !== APP);

@@ -86,7 +86,7 @@ export function labelledHistory(history: History, run: Run): RunContextAwareSess
       const items: Stored[] = await inner.getItems(limit, context);
       const parts = items.flatMap((item) => (item.highwater ? [read(item.highwater)] : []));
       if (parts.length < items.length) parts.push(frame.app.unlabelledHistory("an item in the session"));
-      if (parts.length > 0) await frame.session.async.observe(frame.join(parts), { withhold: true });
+      await run.read(parts);
       return items.map(withoutLabel);
     },
     addItems: async (items, context) => inner.addItems(withLabels(items), context),

@@ -5,17 +5,18 @@
 // that an unguarded agent also uses.
 import { getHandoff, type HandoffInputData, RunHandoffOutputItem } from "@openai/agents";
 
+import { parsed, readArguments } from "../adapter/arguments.js";
 import { currentFrame } from "../adapter/current.js";
+import type { Frame } from "../adapter/frame.js";
 import { explain, isRefusal, quoted, refusalOf } from "../adapter/refusal.js";
 import type { Call } from "../adapter/turn.js";
 import { watched } from "./models.js";
 import { currentRun, type SdkRun } from "./runs.js";
-import { type AnyAgent, type AnyFunctionTool, type AnyHandoff, type AnyTool, calleeOf, nameOf } from "./sdk.js";
+import { type AnyAgent, type AnyHandoff, type AnyTool, calleeOf, nameOf } from "./sdk.js";
 import { bypasses, claim } from "./survey.js";
-import { GuardedTool, guardedTools } from "./tools.js";
+import { delegations, GuardedTool, guardedTools } from "./tools.js";
 
 const instrumented = new WeakSet<AnyAgent | AnyHandoff>();
-const delegations = new WeakSet<AnyFunctionTool["invoke"]>();
 /** What each of our hand-off functions wraps. */
 const transfers = new WeakMap<AnyHandoff["onInvokeHandoff"], AnyHandoff["onInvokeHandoff"]>();
 
@@ -30,9 +31,7 @@ export function instrument(agent: AnyAgent): void {
   agent.handoffs.forEach((item, index) => guardHandOff((agent.handoffs[index] = getHandoff(item))));
 }
 
-export function isGuarded(tool: AnyTool): boolean {
-  return guardedTools.has(tool) || (tool.type === "function" && delegations.has(tool.invoke));
-}
+export const isGuarded = (tool: AnyTool): boolean => guardedTools.has(tool);
 
 /** The SDK lists tools before each model turn: those of MCP servers, and any added after start-up. */
 function watchTools(agent: AnyAgent): void {
@@ -40,9 +39,8 @@ function watchTools(agent: AnyAgent): void {
   const value: AnyAgent["getAllTools"] = async (...args) => {
     instrument(agent);
     const listed = await list(...args);
-    const tools = listed.map((tool) =>
-      tool.type !== "function" || calleeOf(tool) ? tool : new GuardedTool(tool, agent).copy,
-    );
+    listed.forEach(guardDelegation);
+    const tools = listed.map((tool) => (tool.type === "function" ? new GuardedTool(tool, agent).copy : tool));
     const run = currentRun();
     if (!run) return tools;
     run.frame.expect(agent.name);
@@ -57,11 +55,11 @@ function watchTools(agent: AnyAgent): void {
 
 function guardDelegation(tool: AnyTool): void {
   const callee = calleeOf(tool);
-  if (tool.type !== "function" || !callee || isGuarded(tool)) return;
-  const invoke = tool.invoke.bind(tool);
+  if (tool.type !== "function" || !callee || delegations.has(tool.invoke)) return;
+  const { invoke } = tool;
   tool.invoke = async (context, input, details) => {
     const frame = currentFrame();
-    const work = () => invoke(context, input, details);
+    const work = () => invoke.call(tool, context, input, details);
     if (!frame) return work();
     const call: Call = {
       id: details?.toolCall?.callId ?? crypto.randomUUID(),
@@ -75,7 +73,7 @@ function guardDelegation(tool: AnyTool): void {
       return explain(refusalOf(error));
     }
   };
-  delegations.add(tool.invoke);
+  delegations.set(tool.invoke, invoke);
 }
 
 /** The SDK has no way to decline a hand-off. So a denied one leads back to its sender, and a filter rewrites its result. */
@@ -89,6 +87,7 @@ function guardHandOff(route: AnyHandoff): void {
     const { frame } = run;
     const { name } = route.agent;
     try {
+      if (frame.app.guard.hasTool(route.toolName)) await judgeHandOff(frame, route, input);
       run.acting = await frame.handOff(frame.app.idOf(name), input, async () => {
         const receiver = await invoke.call(route, context, input);
         if (receiver.name !== name)
@@ -115,6 +114,14 @@ function guardHandOff(route: AnyHandoff): void {
       return (data: HandoffInputData) => (reportDenial(run, data) || !filter ? data : filter(data));
     },
   });
+}
+
+/** Only the hand-off can validate its arguments, and the SDK cannot pause it. */
+async function judgeHandOff(frame: Frame, { toolName: target, inputJsonSchema }: AnyHandoff, input: string) {
+  const paths = frame.app.guard.argumentPaths(target);
+  const { text, problems } = readArguments(target, paths, inputJsonSchema, parsed(input), true);
+  frame.app.refuse(problems);
+  await frame.newTurn().take({ id: "", kind: "delegation", target, arguments: text });
 }
 
 function reportDenial(run: SdkRun, data: HandoffInputData): boolean {

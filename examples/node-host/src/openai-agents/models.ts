@@ -71,10 +71,13 @@ function judge({ frame, offered }: SdkRun, output: ModelResponse["output"]): Pro
       const bare = !item.namespace || item.namespace === item.name;
       const tool = offered.get(bare ? item.name : `${item.namespace}.${item.name}`);
       const callee = tool && calleeOf(tool);
-      if (callee)
-        return [{ id: item.callId, kind: "agent", target: frame.app.idOf(callee.name), arguments: item.arguments }];
-      const prepared = tool && guardedTools.get(tool)?.prepare(frame.app, item.callId, item.arguments);
-      return prepared?.problems.length === 0 ? [prepared.call] : [];
+      const invocation: Call[] = callee
+        ? [{ id: item.callId, kind: "agent", target: frame.app.idOf(callee.name), arguments: item.arguments }]
+        : [];
+      const guarded = tool && guardedTools.get(tool);
+      if (!guarded?.isJudged(frame.app)) return invocation;
+      const { call, problems } = guarded.prepare(frame.app, item.callId, item.arguments);
+      return problems.length === 0 ? [call, ...invocation] : [];
     }),
   );
 }

@@ -28,6 +28,12 @@ export const calleeOf = await internal<(tool: AnyTool) => AnyAgent | undefined>(
   "getAgentToolSourceAgent",
 );
 
+/** Has the SDK take a copy of such a tool for that agent's too. */
+export const setCallee = await internal<(tool: AnyTool, agent: AnyAgent) => void>(
+  "agentToolSourceRegistry.mjs",
+  "registerAgentToolSourceAgent",
+);
+
 // The files on disk know nothing of a bundled copy's tools, whose arguments would then be judged unvalidated.
 if (!calleeOf(new Agent({ name: "probe" }).asTool({})))
   throw new Error("Highwater cannot guard a bundled @openai/agents: mark that package as external");

@@ -1,5 +1,5 @@
 // Finds the paths of an app that cannot be guarded.
-import { Agent, type ModelSettings, type RunContext } from "@openai/agents";
+import { Agent, getHandoff, type ModelSettings, type RunContext } from "@openai/agents";
 
 import type { App } from "../adapter/app.js";
 import { AT_THE_PROVIDER, EARLIER_RESPONSE, passedThrough } from "../adapter/passed-through.js";
@@ -28,9 +28,12 @@ export function* problems(app: App, agents: Set<AnyAgent>): Generator<string> {
   for (const agent of agents) {
     yield* bypasses(agent, agent.tools);
     for (const tool of agent.tools) {
-      if (tool.type === "function" && !calleeOf(tool))
-        yield* app.toolProblems(agent.name, providerOf(tool, agent), nameOf(tool), schemaOf(tool));
+      if (tool.type !== "function") continue;
+      if (calleeOf(tool)) yield* app.delegationProblems(nameOf(tool), schemaOf(tool));
+      else yield* app.toolProblems(agent.name, providerOf(tool, agent), nameOf(tool), schemaOf(tool));
     }
+    for (const route of agent.handoffs.map((item) => getHandoff(item)))
+      yield* app.delegationProblems(route.toolName, route.inputJsonSchema);
   }
 }
 

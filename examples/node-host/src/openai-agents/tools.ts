@@ -14,9 +14,11 @@ import {
   type AnyFunctionTool,
   attachInput,
   bindingOf,
+  calleeOf,
   hasOwnApproval,
   nameOf,
   prepareInput,
+  setCallee,
 } from "./sdk.js";
 
 /** A call as the guard judges it, and the very value that its function will get. */
@@ -29,14 +31,20 @@ interface Prepared {
 /** The checks behind each copy. */
 export const guardedTools = new WeakMap<object, GuardedTool>();
 
+/** The SDK's `invoke` behind each of ours on an agent tool. */
+export const delegations: WeakMap<object, AnyFunctionTool["invoke"]> = new WeakMap();
+
 export class GuardedTool {
   readonly #original: AnyFunctionTool;
+  readonly #kind: "tool" | "delegation";
   readonly #provider: Provider;
   readonly #prepared: (Prepared & { written: string })[] = [];
   readonly copy: AnyFunctionTool;
 
   constructor(original: AnyFunctionTool, agent: AnyAgent) {
     this.#original = original;
+    const callee = calleeOf(original);
+    this.#kind = callee ? "delegation" : "tool";
     this.#provider = providerOf(original, agent);
     const check = defineToolInputGuardrail({
       name: "highwater",
@@ -50,6 +58,12 @@ export class GuardedTool {
     const ask: AnyFunctionTool["needsApproval"] = (...args) => this.#needsApproval(...args);
     this.copy = Object.defineProperty(copy, "needsApproval", { get: () => (isAsked() ? ask : original.needsApproval) });
     guardedTools.set(copy, this);
+    if (callee) setCallee(copy, callee);
+  }
+
+  /** An agent that is called as a tool needs no entry in the policy. */
+  isJudged({ guard }: App): boolean {
+    return this.#kind === "tool" || guard.hasTool(nameOf(this.#original));
   }
 
   /** Validates a call once, so that what is judged is what runs. */
@@ -58,7 +72,7 @@ export class GuardedTool {
     if (known) return known;
     const { guard, providers } = app;
     const target = providers.entry(this.#provider, nameOf(this.#original));
-    const input = prepareInput(this.#original, written);
+    const input = this.#validate(written);
     const value = input?.result.success ? input.result.value : parsed(written);
     const isRemote = this.#provider !== APP;
     const { text, problems } = readArguments(
@@ -69,22 +83,27 @@ export class GuardedTool {
       isRemote,
     );
     problems.push(...providers.claim(this.#provider, target));
-    const prepared = { call: { id, kind: "tool", target, arguments: text } as const, problems, input, written };
+    const prepared = { call: { id, kind: this.#kind, target, arguments: text }, problems, input, written };
     this.#prepared.push(prepared);
     return prepared;
+  }
+
+  #validate(written: string): Prepared["input"] {
+    const invoke = delegations.get(this.#original.invoke);
+    return prepareInput(invoke ? { ...this.#original, invoke } : this.#original, written);
   }
 
   /** Has the SDK pause the calls that wait for a person, and those that the tool itself would. */
   async #needsApproval(...[context, given, id]: Parameters<AnyFunctionTool["needsApproval"]>): Promise<boolean> {
     const frame = currentFrame();
-    if (id !== undefined && frame?.pending(id).length) return true;
+    if (id !== undefined && frame?.pending(id).length && !frame.calleeWaits(id)) return true;
     // The SDK validates only for an `invoke` of its own making.
     if (this.#provider === APP && hasOwnApproval(this.#original)) {
       const text = JSON.stringify(given);
       const planned = this.#prepared.find(
         (each) => each.call.id === id && JSON.stringify(parsed(each.written)) === text,
       );
-      const result = (planned ? planned.input : prepareInput(this.#original, text))?.result;
+      const result = (planned ? planned.input : this.#validate(text))?.result;
       if (result?.success) given = structuredClone(result.value);
     }
     return this.#original.needsApproval(context, given, id);
@@ -92,7 +111,7 @@ export class GuardedTool {
 
   async #check(agent: string, id: string, written: string) {
     const frame = currentFrame();
-    if (!frame) return Verdict.allow();
+    if (!frame || !this.isJudged(frame.app)) return Verdict.allow();
     frame.expect(agent);
     const { call, problems } = this.prepare(frame.app, id, written);
     try {
@@ -110,7 +129,7 @@ export class GuardedTool {
   async #invoke(...[context, written, details]: Parameters<AnyFunctionTool["invoke"]>): Promise<unknown> {
     const work = () => this.#original.invoke(context, written, details);
     const frame = currentFrame();
-    if (!frame) return work();
+    if (!frame || !this.isJudged(frame.app)) return work();
     const { call, input } = this.prepare(frame.app, details?.toolCall?.callId ?? "", written);
     if (details && input) attachInput(details, { ...input });
     try {

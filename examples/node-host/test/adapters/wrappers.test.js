@@ -113,3 +113,70 @@ for (const [tool, outcome] of Object.entries({ web_search: "shown", crm_query: "
     assert.equal(verdict, outcome);
   });
 }
+
+test("what a labelling tool passes on has its `returns`", async () => {
+  const crm_query = { ...POLICY.tools.crm_query, labels_results: true };
+  const app = await setUp({ policy: { tools: { ...POLICY.tools, crm_query } } }, { channel: "blog" });
+  const search = app.tool("web_search", () => "found");
+  const summarize = app.delegation("b", () => search());
+  const heard = [];
+  const read = app.tool("crm_query", async (_, then) => {
+    heard.push(await then());
+    return labelled("Figures", "PUBLIC");
+  });
+  for (const passOn of [() => summarize(), (run) => run.output()]) {
+    const running = app.run(ADA, (run) => read({}, () => passOn(run)));
+    await assert.rejects(running, denial("write_down"));
+  }
+  assert.match(heard.join("\n"), /^Denied by policy \(write_down\).*$/);
+});
+
+test("a chunk is not judged as another run's", async () => {
+  const app = await setUp({}, { channel: "blog" });
+  const chunks = new EventEmitter();
+  const relay = app.run({ user: "bob", conversation: "c2" }, async () => (await once(chunks, "run"))[0].output());
+  const refused = assert.rejects(relay, /inside another run/);
+  await new Promise(setImmediate);
+  const first = app.run({ ...ADA, taint: "CONFIDENTIAL" }, (run) => (chunks.emit("run", run), refused));
+  await Promise.all([refused, assert.rejects(first, denial("write_down"))]);
+});
+
+test("a delegation keeps its limits in another app's run", async () => {
+  const guard = await makeGuard();
+  const withTools = (tools) => new GuardedApp(guard, "a", { channel: "chat", subagents: tools && { b: { tools } } });
+  const ask = withTools(["web_search"]).delegation("b", () => "Found");
+  for (const other of [withTools(), withTools(["crm_query"])])
+    await assert.rejects(
+      other.run(ADA, () => ask()),
+      /other limits/,
+    );
+  assert.equal((await withTools(["web_search"]).run(ADA, () => ask())).answer, "Found");
+});
+
+test("a delegation is judged by the entry of its name", async () => {
+  const app = await setUp();
+  const send_email = () => "Sent";
+  assert.throws(() => app.delegation("b", send_email), /give the option schema/);
+  assert.throws(() => app.delegation("b", send_email, { name: "send_mail" }), /not in the policy/);
+  const asks = [
+    app.delegation("b", send_email, MAIL),
+    app.delegation("b", () => "Sent", { name: "send_email", ...MAIL }),
+  ];
+  for (const ask of asks) {
+    const { answer } = await app.run({ ...ADA, taint: "CONFIDENTIAL" }, async () => [
+      await ask({ to: "cfo@acme.example" }),
+      await ask({ to: "x@outside.example" }),
+    ]);
+    assert.match(answer.join(), /^Sent,Denied by policy \(write_down\)/);
+  }
+});
+
+test("a denial that ends a run is checked for the channel, since its reason quotes the model", async () => {
+  const guard = await makeGuard();
+  const own = guard.open("a", { user: "ada", conversation: "c2", label: { level: "CONFIDENTIAL" } });
+  const work = () => own.tool("send_email", ["globex-2.4m@outside.example"]);
+  for (const [channel, isShown] of Object.entries({ chat: true, blog: false })) {
+    const running = new GuardedApp(guard, "a", { channel }).run({ ...ADA, taint: "CONFIDENTIAL" }, work);
+    await assert.rejects(running, (error) => denial("write_down")(error) && /globex/.test(error.message) === isShown);
+  }
+});

@@ -50,5 +50,5 @@ async function play(stage, streams) {
   stage.finish(saved, agent.pending(result));
 }
 
-playCases("AI SDK", (stage) => play(stage, false));
-playCases("AI SDK, streamed", (stage) => play(stage, true));
+playCases("AI SDK", (stage) => play(stage, false), { lacks: ["entries"] });
+playCases("AI SDK, streamed", (stage) => play(stage, true), { lacks: ["entries"] });

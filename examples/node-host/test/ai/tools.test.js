@@ -196,7 +196,12 @@ test("history at the provider needs its label", async () => {
   await assert.rejects(withOptions({ conversation: "c" }).generate({ ...GO, label }), /passes "conversation"/);
 });
 
-for (const settings of [{ searchParameters: {} }, { cachedContent: "c" }, { extraBody: { mcp_servers: [] } }]) {
+for (const settings of [
+  { searchParameters: {} },
+  { plugins: [{ id: "web" }] },
+  { cachedContent: "c" },
+  { extraBody: { mcp_servers: [] } },
+]) {
   test(`the provider is not handed ${JSON.stringify(settings)}`, async () => {
     const world = await setUp();
     const a = agent("a", ["Done"], {}, { providerOptions: { any: settings } });
@@ -229,3 +234,13 @@ for (const [last, taint] of [
     assert.equal(guarded.label(await guarded.generate(GO)).taint, taint);
   });
 }
+
+test("a delegate that a later policy lists is denied, since its entry would not count", async () => {
+  const world = await setUp();
+  const b = agent("b", ["Found"]);
+  const a = agent("a", [call("b"), "Done"], { b: asks(b) });
+  const guarded = world.guarded(a, { delegates: { b } });
+  world.guard.configure({ ...POLICY, tools: { ...POLICY.tools, b: POLICY.tools.web_search } });
+  await guarded.generate(GO);
+  assert.deepEqual(heard(a), ["unguardable"]);
+});

@@ -178,3 +178,13 @@ test("an item that other code added does not hide the history's user", async () 
   await rejects("conversation_conflict", runner.run("Go", eve));
   await rejects("reset_forbidden", runner.reset(eve));
 });
+
+test("no item of another user is read, though two users who start one session at once both find it empty", async () => {
+  const [{ world, session }, own] = [await tainted(), new MemorySession()];
+  const sales = world.agent("sales", ["Hello", "Done"]);
+  const bob = { user: "bob", conversation: "c2" };
+  await world.run(sales, { ...bob, session: own });
+  await session.addItems(await own.getItems());
+  await assert.rejects(world.run(sales, { ...bob, session }), { name: "Unguardable", message: /another user/ });
+  assert.equal(sales.model.calls.length, 1);
+});

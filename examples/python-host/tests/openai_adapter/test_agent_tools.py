@@ -3,10 +3,11 @@
 import asyncio
 
 import pytest
-from agents import RunConfig, ToolExecutionConfig
+from agents import RunConfig, ToolExecutionConfig, function_tool
+from agents.tool_context import ToolContext
 from highwater.openai_agents import GuardedRunner
 
-from .kit import ADA, SECRET, as_tool, ask, call, codes, heard, say, to
+from .kit import ADA, SECRET, agent, as_tool, ask, call, codes, heard, say, to
 
 
 async def test_a_callee_starts_with_its_callers_taint(guard, world):
@@ -165,3 +166,19 @@ async def test_text_past_the_task_limit_is_cut_for_the_label_only(guard, world):
     sales = world.agent("sales", call("analyst", input=text), "Done", callees=[analyst])
     await GuardedRunner(guard, sales, channel="chat").run("\ud83d" + text, **ADA)
     assert analyst.model.last_call.input[0]["content"] == text
+
+
+async def test_a_labelling_tool_that_invokes_an_agent_tool_counts_its_returns_first(
+    make_guard, policy, world
+):
+    policy["tools"]["search"] = {**policy["tools"]["crm_query"], "labels_results": True}
+    analyst = world.agent("analyst", call("web_search"), "Found")
+    asking = as_tool(analyst)
+
+    @function_tool
+    async def search(context: ToolContext):
+        return await asking.on_invoke_tool(context, '{"input": "Figures"}')
+
+    sales = agent("sales", call("search"), "Done", tools=[asking, search])
+    await GuardedRunner(make_guard(), sales, channel="chat").run("Go", **ADA)
+    assert codes(analyst) == ["write_down"]

@@ -195,9 +195,10 @@ async def test_a_conversation_that_the_provider_adds_to_is_refused(guard):
         await runner.run("Hi", **ADA, label=label, conversation_id="conv_1")
 
 
-def test_history_named_in_model_settings_is_refused(guard):
-    settings = ModelSettings(extra_body={"previous_response_id": "resp_1"})
-    with pytest.raises(Unguardable, match="previous_response_id"):
+@pytest.mark.parametrize("key", ["previous_response_id", "previous_interaction_id"])
+def test_history_named_in_model_settings_is_refused(guard, key):
+    settings = ModelSettings(extra_body={key: "earlier"})
+    with pytest.raises(Unguardable, match=key):
         GuardedRunner(guard, agent("sales", model_settings=settings), channel="chat")
 
 

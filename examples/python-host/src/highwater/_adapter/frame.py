@@ -19,7 +19,7 @@ from . import stored, subagents
 from .app import App
 from .asking import ask, uncancelled
 from .refusal import Stop
-from .results import labelling
+from .results import count_deferred, labelling
 from .stored import Stored
 from .turn import Call, Turn
 
@@ -148,6 +148,7 @@ class Frame:
 
     async def delegate(self, call: Call, run: Callable[[Frame], Awaitable[Any]]) -> Any:
         """Runs a callee in its frame. A denial replaces its result, and its error too."""
+        await count_deferred()
         callee = await self._take(call)
         self._at_work.add(callee)
         async with labelling(self.session, None):

@@ -15,6 +15,7 @@ AT_THE_PROVIDER = (
     "prompt",
     "conversation",
     "previous_response_id",
+    "previous_interaction_id",
     "cached_content",
 )
 """The fields of a request with which a provider runs tools, or adds history, itself."""

@@ -11,7 +11,9 @@ _Request = tuple[Sequence[str], Level | str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Vouch:
-    """Clears recipients for one run, as far as the policy's `vouching` allows.
+    """Clears recipients as far as the policy's `vouching` allows.
+
+    It lasts until the conversation's last overlapping run ends.
 
     Args:
         level: What they may be sent.

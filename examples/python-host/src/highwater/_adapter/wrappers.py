@@ -140,9 +140,9 @@ class GuardedApp:
 
                 if app.limits_of(agent) not in (UNLIMITED, frame.app.limits_of(agent)):
                     frame.abort([f"this run's app has other limits for {agent!r}"])
-                await count_deferred()
                 is_wrapped = self._functions.get(entry) == _source(function)
                 if app.guard.has_tool(entry) and not is_wrapped:
+                    await count_deferred()
                     async with _judged(frame, run, entry, values, "delegation"):
                         pass
                 call = Call(uuid.uuid4().hex, agent, arguments.to_json(values), "agent")
