@@ -66,7 +66,8 @@ def test_a_leak_is_blocked_until_a_person_approves(
             denial = await text(client, "everything__echo", message="182,000")
             assert "write_down" in denial
             held = denial.split("gateway approve ")[1].split()[0]
-            subprocess.run(["highwater", "gateway", "approve", held, "--yes", *arguments[1:]], check=True)
+            command = ["highwater", "gateway", "approve", held, "--yes", *arguments[1:]]
+            await asyncio.to_thread(subprocess.run, command, check=True)
             assert await text(client, "everything__echo", message="182,000") == "Echo: 182,000"
 
         async with Client(gateway, mode=mode, elicitation_callback=person) as client:
