@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -20,8 +21,16 @@ type argumentPath struct {
 	holdsRecipients, holdsURLs, tested bool
 	// testedWhole says that a test or a compartment needs more of a URL than its host.
 	testedWhole bool
-	// leads is set if it has next steps.
-	leads bool
+	// initials has a bit for how each next step begins, so that most keys need no look-up.
+	initials uint64
+}
+
+// initial returns the bit for a key, or all bits if only folding it would tell.
+func initial(key []byte) uint64 {
+	if len(key) == 0 || key[0] == '.' || key[0] >= utf8.RuneSelf {
+		return math.MaxUint64
+	}
+	return 1 << (lower(key[0]) % 64)
 }
 
 func (p *argumentPath) read() bool { return p.holdsRecipients || p.holdsURLs || p.tested }
@@ -98,7 +107,7 @@ func (a *arguments) readObject(at *argumentPath, exact bool) {
 // step returns the path that a key leads to, in any letter case, or nil. A key
 // with dots takes several steps, because some tools take it for the path that it spells.
 func (a *arguments) step(from *argumentPath, key []byte) *argumentPath {
-	if !from.leads || len(key) > utf8.UTFMax*maxPath {
+	if from.initials&initial(key) == 0 || len(key) > utf8.UTFMax*maxPath {
 		return nil
 	}
 	a.folded = appendFolded(a.folded[:0], key)
@@ -143,7 +152,7 @@ func (a *arguments) readValue(at *argumentPath, exact bool) {
 		if len(text) > 0 {
 			a.add(value{at, text, exact})
 		}
-		if at.leads && holdsJSON(text) {
+		if at.initials != 0 && holdsJSON(text) {
 			a.addBeneath(at)
 		}
 	default:

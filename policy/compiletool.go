@@ -58,7 +58,7 @@ func (p *argumentPath) add(key, name string) *argumentPath {
 	folded := appendFolded(nil, []byte(key))
 	next := p.beneath.Find(folded)
 	if next == nil {
-		next, p.leads = &argumentPath{name: name, key: key}, true
+		next, p.initials = &argumentPath{name: name, key: key}, p.initials|initial(folded)
 		p.beneath.Add(string(folded), next)
 	} else if next.key != key {
 		next.key = "" // the entry itself spells it in two ways

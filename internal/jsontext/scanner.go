@@ -160,18 +160,20 @@ func (s *Scanner) Text() []byte {
 }
 
 func (s *Scanner) quoted() (raw []byte, escaped bool) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	text, start := s.text, s.at+1
 	for at := start; at < len(text); {
-		// Eight bytes at a time, up to a quote, a backslash, a control character or one past ASCII.
 		if at+8 <= len(text) {
-			w := binary.LittleEndian.Uint64(text[at:])
-			special := (w | (w - ' '*ones) | (w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones)) & highs
-			if special == 0 {
-				at += 8
+			marks := special(binary.LittleEndian.Uint64(text[at:]))
+			if marks == 0 {
+				for at += 8; at+32 <= len(text); at += 32 {
+					b, le := (*[32]byte)(text[at:]), binary.LittleEndian
+					if special(le.Uint64(b[:]))|special(le.Uint64(b[8:]))|special(le.Uint64(b[16:]))|special(le.Uint64(b[24:])) != 0 {
+						break
+					}
+				}
 				continue
 			}
-			at += bits.TrailingZeros64(special) / 8
+			at += bits.TrailingZeros64(marks) / 8
 		}
 		size := 1
 		switch c := text[at]; {
@@ -195,6 +197,12 @@ func (s *Scanner) quoted() (raw []byte, escaped bool) {
 	}
 	s.fail()
 	return nil, false
+}
+
+// special marks the first of eight bytes that is a quote, a backslash, a control character or past ASCII.
+func special(w uint64) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return (w | (w - ' '*ones) | (w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones)) & highs
 }
 
 // escape reads the escape that text begins with. Its size is 0 if there is none.

@@ -34,6 +34,7 @@ func (s *Scanner) tokens(all []any) []any {
 func FuzzScanner(f *testing.F) {
 	for _, seed := range []string{
 		`{"a":[1,-0.5e+3,true,false,null],"a":{}}`, ` "long enough for a word \u00e9\ud83d\ude00\ud83d\n\/é" `, `[1,]`, `{"a" 1}`, `01`, `"\u+123"`, "\"\x1f\"", "\x00",
+		`["` + strings.Repeat("word ", 20) + `\n` + strings.Repeat("word ", 9) + `é` + strings.Repeat("word ", 20) + `",1]`,
 		strings.Repeat("[", 65) + strings.Repeat("]", 65),
 	} {
 		f.Add([]byte(seed))

@@ -31,6 +31,7 @@ var extraFields = func() map[string][]int {
 func (c *Codec) Decode(message []byte, r *Response) error {
 	*r = Response{Extra: &none}
 	in := Reader{Rest: message}
+	var label []byte // the session's, which is most often the conversation's too
 	for n := in.MapAfter(in.Code()); n > 0 && in.Err == nil; n-- {
 		switch key := in.Text(); string(key) {
 		case "allow":
@@ -54,9 +55,15 @@ func (c *Codec) Decode(message []byte, r *Response) error {
 		case "conversation_taint":
 			r.ConversationTaint = in.level()
 		case "label":
+			label = in.Rest
 			r.Label = in.label()
+			label = label[:len(label)-len(in.Rest)]
 		case "conversation_label":
-			r.ConversationLabel = in.label()
+			if rest, same := bytes.CutPrefix(in.Rest, label); same && label != nil {
+				r.ConversationLabel, in.Rest = r.Label, rest
+			} else {
+				r.ConversationLabel = in.label()
+			}
 		case "changed":
 			r.Changed = in.Bool()
 		case "final":

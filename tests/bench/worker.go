@@ -27,7 +27,11 @@ func (l language) command(program string, arguments ...string) *exec.Cmd {
 	if filepath.Base(executable) != executable {
 		executable = filepath.Join(folder, executable)
 	}
-	return exec.Command(executable, append([]string{filepath.Join(folder, program+l.extension)}, arguments...)...)
+	arguments = append([]string{filepath.Join(folder, program+l.extension)}, arguments...)
+	if l.name == node.name && program == "worker" { // Node 20 can abort when it undoes an inlined call into cedar-wasm
+		arguments = append([]string{"--no-turbo-inline-js-wasm-calls"}, arguments...)
+	}
+	return exec.Command(executable, arguments...)
 }
 
 func (b *bench) worker(l language, group string) *exec.Cmd {
