@@ -16,7 +16,7 @@ const (
 	// Version is the ABI's. It changes only if old hosts would break.
 	Version = 1
 	// Release is the product's version.
-	Release = "0.2.6"
+	Release = "0.2.7"
 	// MaxRequest is the size limit of a request, in bytes.
 	MaxRequest = 8 << 20
 	// MaxSnapshot is the size limit of a snapshot, in bytes.
@@ -60,8 +60,14 @@ func (m *Machine) Call(message []byte) []byte {
 	}
 	if m.begin(); readQuickly(message, &m.quick) {
 		m.out.decision(m.guard.Decide(&m.quick))
-		return m.frame()
+	} else {
+		m.handle(message)
 	}
+	return m.frame()
+}
+
+// handle answers any request.
+func (m *Machine) handle(message []byte) {
 	r := &m.request
 	switch fault := r.decode(message); {
 	case fault != nil:
@@ -71,7 +77,6 @@ func (m *Machine) Call(message []byte) []byte {
 	default:
 		m.out.decision(m.guard.Decide(&r.Request))
 	}
-	return m.frame()
 }
 
 // Refuse answers a request of that size for which there is no buffer.

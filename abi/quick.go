@@ -52,7 +52,10 @@ func readQuickly(b []byte, r *policy.Request) bool {
 		return false
 	}
 	head, name := binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint64(b[4:])
-	if r.Audit, r.ObserveOnly, r.Arguments = false, false, nil; b[len(b)-1] == tagTrue {
+	if r.Arguments != nil {
+		r.Arguments = nil
+	}
+	if r.Audit, r.ObserveOnly = false, false; b[len(b)-1] == tagTrue {
 		if r.Audit = wordBefore(b, len(b), 7) == wordAudit; r.Audit {
 			if b, head = b[:len(b)-7], head-1; len(b) < shortest {
 				return false

@@ -81,9 +81,14 @@ func (g *Guard) findGood(a *agent) bool {
 
 // checkChain judges the certificate of each agent of the chain, root first.
 func (g *Guard) checkChain(s *session) *Outcome {
-	if g.boundsOf(s).valid && !g.explain {
+	if s.era == g.era.number && s.valid && !g.explain {
 		return nil
 	}
+	return g.walkChain(s)
+}
+
+func (g *Guard) walkChain(s *session) *Outcome {
+	g.boundsOf(s) // which gives a stand-in the agent that has come since
 	if s.caller != nil {
 		if denied := g.checkChain(s.caller); denied != nil {
 			return denied

@@ -127,7 +127,7 @@ func (c *compiler) test(path *argumentPath, field string, t Test) test {
 	}
 	c.require(kinds == 1, field, "a test has exactly one of is, at_most, under, host and known: true, and its list is not empty")
 	c.require(len(t.Except) == 0 || len(t.Under)+len(t.Host) > 0, field+".except", "it goes only with under or host")
-	path.tested, path.testedWhole = true, path.testedWhole || len(t.Host) == 0 && !(t.Known && path.holdsURLs)
+	path.tested, path.testedWhole = true, path.testedWhole || len(t.Host) == 0 && (!t.Known || !path.holdsURLs)
 	return compiled
 }
 

@@ -62,7 +62,7 @@ func (g *Guard) reopen(t, opened *tree, stored *Label, denied *Outcome) *Outcome
 	if denied == nil {
 		denied = g.checkRoot(t.root.agent, opened, &t.root.label, stored)
 	}
-	if g.proceeds(t, denied) && !(t.scope.Equal(opened.scope) && t.unlabelled == opened.unlabelled) {
+	if g.proceeds(t, denied) && (!t.scope.Equal(opened.scope) || t.unlabelled != opened.unlabelled) {
 		growth := sizeOf(opened.scope) - sizeOf(t.scope)
 		if full := g.checkRoom(0, growth); full != nil {
 			denied = full

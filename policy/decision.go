@@ -75,6 +75,8 @@ type Details struct {
 }
 
 // details returns those of the decision at hand, blank the first time.
+//
+//go:noinline
 func (g *Guard) details() *Details {
 	if g.decision.Details == nil {
 		g.rare, g.decision.Details = blank.details, &g.rare

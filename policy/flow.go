@@ -29,10 +29,11 @@ func (e *exit) begin(to *destination, call *Call) {
 }
 
 func (g *Guard) output(s *session, r *Request) *Outcome {
-	e, channel := &g.exit, g.rules.channels.Find(r.Channel)
+	channel := g.rules.channels.Find(r.Channel)
 	if g.plainlyAllows(s, channel, &r.Call) {
 		return nil
 	}
+	e := &g.exit
 	e.begin(channel, &r.Call)
 	denied := g.checkOutput(s, e, r.Channel)
 	if denied != nil {

@@ -45,37 +45,38 @@ func (g *Guard) Sessions() int { return g.live }
 // Decide judges a request and applies its effect. It keeps none of the
 // request's byte slices, and the decision is valid until the next call.
 func (g *Guard) Decide(r *Request) *Decision {
-	g.now, g.explain, g.audit, g.observeOnly = r.Now, r.Explain, r.Audit, r.ObserveOnly && r.Op.waivable
-	d := &g.decision
+	op, now, explain, audit, d := r.Op, r.Now, r.Explain, r.Audit, &g.decision
+	g.now, g.explain, g.audit, g.observeOnly = now, explain, audit, r.ObserveOnly && op.waivable
 	d.Summary, d.Extras = Summary{}, Extras{}
 	g.release()
-	if now := r.Now; now < g.era.from || now >= g.era.until {
+	if now < g.era.from || now >= g.era.until {
 		g.newEra()
 	}
-	if r.Explain {
+	if explain {
 		g.details().Checks = []Check{}
 	}
 
 	var s *session
-	if r.Op.onSession {
+	if op.onSession {
 		s = g.sessions.Find(r.Session)
 	}
-	if g.subject = s; r.Audit {
+	if g.subject = s; audit {
 		g.beginAudit(s, r)
 	}
-	if r.Op.onSession && g.fails(UnknownSession, nil, s == nil) {
+	if op.onSession && g.fails(UnknownSession, nil, s == nil) {
 		d.Outcome = g.unknownSession(r.Session)
 	} else {
-		d.Outcome = r.Op.rule(g, s, r)
+		d.Outcome = op.rule(g, s, r)
 	}
 
 	if s := g.subject; s != nil {
-		d.Session, d.Taint, d.ConversationTaint = s.handle, s.label.Level, s.tree.label.Level
-		if !s.holdsOnlyLevels() {
+		own, all := &s.label, &s.tree.label
+		d.Session, d.Taint, d.ConversationTaint = s.handle, own.Level, all.Level
+		if !own.OnlyLevel() || !all.OnlyLevel() {
 			g.reportLabels(s)
 		}
 	}
-	if r.Audit {
+	if audit {
 		g.endAudit(r)
 	}
 	return d
@@ -102,6 +103,9 @@ func (g *Guard) fails(check Code, subject *agent, broken bool) bool {
 	return broken
 }
 
+// note stays out of line, so that the checks stay short.
+//
+//go:noinline
 func (g *Guard) note(check Code, subject *agent, broken bool) {
 	c := Check{Check: check, Passed: !broken}
 	if subject != nil {

@@ -73,7 +73,7 @@ func (w *redactor) object(at *argumentPath, top bool) {
 	for w.in.Enter(); w.in.More('}'); {
 		key, before := w.in.Key(), len(w.kept)
 		next := w.step(at, key)
-		if next == nil && !(top && w.survey) {
+		if next == nil && (!top || !w.survey) {
 			w.in.Skip()
 			continue
 		}

@@ -49,9 +49,6 @@ type inbound struct {
 	maxDepth, invocations uint64
 }
 
-// holdsOnlyLevels reports whether neither s nor its conversation holds more than a level.
-func (s *session) holdsOnlyLevels() bool { return s.label.OnlyLevel() && s.tree.label.OnlyLevel() }
-
 const unbounded = math.MaxUint64
 
 // The sizes count the text that a snapshot would hold.

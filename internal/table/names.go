@@ -2,6 +2,8 @@
 // exist because Go's maps and allocation are what cost most in Wasm.
 package table
 
+import "encoding/binary"
+
 // Names finds values by name, in one call where a Go map makes six. Only a
 // policy, a signed certificate or a revocation puts names in, never a model, so
 // a simple hash will do. The zero value is empty.
@@ -11,31 +13,48 @@ type Names[T any] struct {
 }
 
 type named[T any] struct {
-	name  string
+	name string
+	key
 	value *T
 	next  *named[T]
 }
 
-// hashOf is FNV-1a.
-func hashOf(name []byte) int {
-	hash := uint32(2166136261)
-	for _, c := range name {
-		hash = (hash ^ uint32(c)) * 16777619
+// key is a name's hash and its ends, which with its length say all of a name of up to 16 bytes.
+type key struct{ hash, first, last uint64 }
+
+// search returns the name's value, or nil, and its key. It reads words, since each access is dear in Wasm.
+func (t *Names[T]) search(name []byte) (*T, key) {
+	const mix = 0x9e3779b97f4a7c15
+	var k key
+	n := len(name)
+	switch {
+	case n >= 8:
+		k.first, k.last = binary.LittleEndian.Uint64(name), binary.LittleEndian.Uint64(name[n-8:])
+	case n >= 4:
+		k.first, k.last = uint64(binary.LittleEndian.Uint32(name)), uint64(binary.LittleEndian.Uint32(name[n-4:]))
+	case n > 0:
+		k.first, k.last = uint64(name[0])|uint64(name[n/2])<<8, uint64(name[n-1])
 	}
-	return int(hash >> 1)
+	hash := (k.first + uint64(n)) * mix
+	for at := 8; at < n-8; at += 8 {
+		hash = (hash ^ hash>>32 ^ binary.LittleEndian.Uint64(name[at:])) * mix
+	}
+	hash = (hash ^ hash>>32 ^ k.last) * mix
+	k.hash = (hash ^ hash>>32) * mix >> 32
+	if buckets := t.buckets; len(buckets) > 0 {
+		for e := buckets[k.hash&uint64(len(buckets)-1)]; e != nil; e = e.next {
+			if e.first == k.first && e.last == k.last && len(e.name) == n && (n <= 16 || e.name == string(name)) {
+				return e.value, k
+			}
+		}
+	}
+	return nil, k
 }
 
 // Find returns nil if the name is not there.
 func (t *Names[T]) Find(name []byte) *T {
-	if t.size == 0 {
-		return nil
-	}
-	for e := t.buckets[hashOf(name)&(len(t.buckets)-1)]; e != nil; e = e.next {
-		if Same(e.name, name) {
-			return e.value
-		}
-	}
-	return nil
+	value, _ := t.search(name)
+	return value
 }
 
 // Add takes a name that is not there yet.
@@ -51,11 +70,12 @@ func (t *Names[T]) Add(name string, value *T) {
 			}
 		}
 	}
-	t.link(&named[T]{name: name, value: value})
+	_, k := t.search([]byte(name))
+	t.link(&named[T]{name: name, key: k, value: value})
 }
 
 func (t *Names[T]) link(e *named[T]) {
-	head := &t.buckets[hashOf([]byte(e.name))&(len(t.buckets)-1)]
+	head := &t.buckets[e.hash&uint64(len(t.buckets)-1)]
 	e.next, *head = *head, e
 }
 

@@ -142,7 +142,7 @@ func noLabelFalls(t *testing.T, before, after view) {
 			was.Label.Untrusted = was.Label.Untrusted && before.sessions[handle].Choices == nil
 			handle = before.sessions[handle].caller
 		}
-		if is := after.sessions[handle]; handle != 0 && !(was.Label.FlowsTo(is.Label) && was.tree.Label.FlowsTo(is.tree.Label) && is.Label.Level <= is.tree.Label.Level) {
+		if is := after.sessions[handle]; handle != 0 && (!was.Label.FlowsTo(is.Label) || !was.tree.Label.FlowsTo(is.tree.Label) || is.Label.Level > is.tree.Label.Level) {
 			t.Fatalf("a label fell from %+v to %+v", was, is)
 		}
 	}
