@@ -1,7 +1,9 @@
 package host
 
 import (
+	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -27,6 +29,20 @@ func redirect(t *testing.T, path, to string, flag int) {
 	t.Fatal(path, "is not open")
 }
 
+// ranAlone runs the test in a process of its own, and is false in that one. There
+// limitFiles cannot hit the log that "go test" keeps for its cache.
+func ranAlone(t *testing.T) bool {
+	if os.Getenv("HIGHWATER_ALONE") != "" {
+		return false
+	}
+	alone := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	alone.Env = append(os.Environ(), "HIGHWATER_ALONE=1")
+	if out, err := alone.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name())) {
+		t.Errorf("%v\n%s", err, out)
+	}
+	return true
+}
+
 // limitFiles fails every write past a size, as a full disk would, until free is called.
 func limitFiles(t *testing.T, size int64) (free func()) {
 	var old syscall.Rlimit
@@ -38,6 +54,9 @@ func limitFiles(t *testing.T, size int64) (free func()) {
 }
 
 func TestAFreedDiskNeedsNoRestart(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
 	for name, segmentSize := range map[string]int64{"in a segment": 0, "between segments": 1} {
 		t.Run(name, func(t *testing.T) {
 			g, dir := loggedGuard(t, WithSegmentSize(segmentSize))
@@ -64,6 +83,9 @@ func TestAFreedDiskNeedsNoRestart(t *testing.T) {
 }
 
 func TestWhatArrivedOnAFullDiskIsStoredWithNoFurtherRequest(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
 	store := WithStore(new(memoryRows))
 	g, _ := loggedGuard(t, store)
 	root, other := openAs(t, g, "a"), testGuard(t, store)
@@ -76,6 +98,9 @@ func TestWhatArrivedOnAFullDiskIsStoredWithNoFurtherRequest(t *testing.T) {
 }
 
 func TestAFailedWriteDeniesAndLosesNothing(t *testing.T) {
+	if ranAlone(t) {
+		return
+	}
 	for name, breakIt := range map[string]func(t *testing.T, segment string) (mend func()){
 		"disk full": func(t *testing.T, segment string) func() {
 			redirect(t, segment, "/dev/full", os.O_WRONLY)
