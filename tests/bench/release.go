@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,18 +32,19 @@ func (b *bench) againstRelease() {
 	}
 }
 
+// raceWorkers races each lane against its earlier self alone, so that both meet the same noise.
 func (b *bench) raceWorkers(today, earlier *exec.Cmd) map[string]float64 {
-	lanes := map[string]lane{}
-	for prefix, worker := range map[string]*exec.Cmd{"": today, "earlier ": earlier} {
-		served, _, stop := lanesOf(worker)
-		defer stop()
-		for name, lane := range served {
-			if strings.HasPrefix(name, "api") || strings.HasPrefix(name, "module") {
-				lanes[prefix+name] = lane
-			}
+	ours, _, stop := lanesOf(today)
+	defer stop()
+	theirs, _, stop := lanesOf(earlier)
+	defer stop()
+	costs := map[string]float64{}
+	for name := range ours {
+		if strings.HasPrefix(name, "api") || strings.HasPrefix(name, "module") {
+			maps.Copy(costs, b.race(map[string]lane{name: ours[name], "earlier " + name: theirs[name]}, mean))
 		}
 	}
-	return b.race(lanes, median)
+	return costs
 }
 
 func (b *bench) compareReleases(costs map[string]float64, where, ours string) {
