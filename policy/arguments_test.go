@@ -72,7 +72,15 @@ func TestAKeyWithDotsSpellsAnyPartOfAPath(t *testing.T) {
 		w.call("send", fmt.Sprintf(shape, "a@acme.example"), "ok")
 		w.call("send", fmt.Sprintf(shape, "x@evil.example"), "write_down")
 	}
-	w.call("send", `{"a.b.to.x":"x@evil.example","a.":"x@evil.example","b.to":"x@evil.example"}`, "ok")
+	w.call("send", `{"a.b.to.x":"x@evil.example","a.":"x@evil.example","b.to":"x@evil.example","ax.b.to":"x@evil.example"}`, "ok")
+}
+
+func TestAKeyIsFoundHoweverItBegins(t *testing.T) {
+	for path, key := range map[string]string{"sender": "\u017fender", "kiosk": "\u212aiosk", "inbox": "\u0130nbox", "écrit": "Écrit", ".to": ".to"} {
+		w := newDesk(t, `tools: {send: {accepts: INTERNAL, returns: PUBLIC, recipient_args: ["`+path+`"]}}`)
+		w.say("observe@1 level: INTERNAL", "ok")
+		w.call("send", fmt.Sprintf(`{%q:"x@evil.example"}`, key), "write_down")
+	}
 }
 
 func TestTheRecipientsOperation(t *testing.T) {

@@ -42,6 +42,12 @@ func TestACompartmentIsFilledWithOnePlainValue(t *testing.T) {
 	newDesk(t).call("order", `{"id":"`+strings.Repeat("x", 128)+`"}`, "ok")
 }
 
+func TestAHeldCompartmentHidesNoOther(t *testing.T) {
+	w := newDesk(t, `tools: {search: {accepts: RESTRICTED, returns: PUBLIC, compartments: ["customer:{a}", "customer:{b}"]}}`)
+	w.say(readOrder, "ok")
+	w.call("search", `{"a":42,"b":7}`, `ok label: {level: CONFIDENTIAL, compartments: ["customer:42", "customer:7"]}`)
+}
+
 func TestEveryCompartmentMustBeCleared(t *testing.T) {
 	w := newDesk(t, `compartments: {"customer:*": {channels: [chat]}, "customer:4*": {tools: [email], recipients: ["*@support.acme.example"]},
 		"customer:42": {tools: [fetch], recipients: ["*.acme.example", boss@acme.example]}, "customer:and-a-long-name*": {}}`,

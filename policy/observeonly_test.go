@@ -64,6 +64,12 @@ func TestWhatThePolicyCannotClassifyIsUnlabelled(t *testing.T) {
 	newDesk(t).say("tool@1 tool: note, arguments: '['"+watching, "bad_arguments label: null")
 }
 
+func TestNoCaseLoosensACallWhoseCompartmentIsUnknown(t *testing.T) {
+	w := newDesk(t, `tools: {order: {accepts: RESTRICTED, returns: CONFIDENTIAL, compartments: ["customer:{id}"],
+		cases: [{when: {size: {at_most: 1}}, returns: PUBLIC}]}}`)
+	w.say("tool@1 tool: order, arguments: {size: 1}"+watching, "bad_arguments label: {level: CONFIDENTIAL, unlabelled: true}")
+}
+
 func TestIsolationThatIsWaivedDoesNotHold(t *testing.T) {
 	w := newDesk(t)
 	w.say(isolate, "ok")
