@@ -5,6 +5,7 @@ package gateway_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,38 +17,54 @@ import (
 )
 
 // BenchmarkCall makes each call through a pass-through and through the gateway, with its
-// audit log and SQLite store, in turns. All is on stdio, and the server only echoes.
+// audit log and SQLite store, in turns. All is on stdio.
 func BenchmarkCall(b *testing.B) {
+	text := strings.Repeat("word ", 40)
 	for _, version := range []string{current, legacy} {
-		b.Run(version, func(b *testing.B) {
+		b.Run("echo/"+version, func(b *testing.B) {
 			w := newWorld(b)
 			delete(w.servers, "web")
 			w.servers["crm"]["env"].(object)["VERSION"] = version
 			w.policy.Tools["crm__echo"] = policy.Tool{Integration: "web", Action: "read", Accepts: policy.Internal, Returns: policy.Internal, RecipientArgs: []string{"to"}}
 			w.policy.Recipients = map[string]policy.Level{"*@acme.example": policy.Internal}
-			plain := exec.Command(must(os.Executable()), "pass-through", w.save().path("servers.json"))
-			clients := [2]*client{w.connect(&mcp.CommandTransport{Command: plain}, version, nil), w.startWith(version, nil)}
-			arguments := object{"to": "sam@acme.example", "text": strings.Repeat("word ", 40)}
-			var times [2][]float64
-			round := func() {
-				for i, c := range clients {
-					began := time.Now()
-					c.allowed("crm__echo", arguments)
-					times[i] = append(times[i], float64(time.Since(began))/float64(time.Microsecond))
-				}
+			race(b, w, version, "crm__echo", object{"to": "sam@acme.example", "text": text})
+		})
+		b.Run("filesystem/"+version, func(b *testing.B) {
+			server := must(filepath.Abs("../../../../tests/gateway/node_modules/.bin/mcp-server-filesystem"))
+			if _, err := os.Stat(server); err != nil {
+				b.Skip("run npm ci in tests/gateway")
 			}
-			for range 200 {
-				round()
-			}
-			times = [2][]float64{}
-			for b.Loop() {
-				round()
-			}
-			median := func(all []float64) float64 { slices.Sort(all); return all[len(all)/2] }
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(times[0]), "µs-pass-through")
-			b.ReportMetric(median(times[1]), "µs-gateway")
-			b.ReportMetric(median(times[1])/median(times[0]), "ratio")
+			w := newWorld(b)
+			w.write("files/note.json", text)
+			w.servers = map[string]object{"files": {"command": server, "args": []string{w.path("files")}}}
+			w.list("files__read_text_file", policy.Internal, policy.Internal)
+			race(b, w, version, "files__read_text_file", object{"path": w.path("files/note.json")})
 		})
 	}
+}
+
+func race(b *testing.B, w *world, version, tool string, arguments object) {
+	const warmUp = 2000 // V8 goes on compiling the filesystem server
+	plain := exec.Command(must(os.Executable()), "pass-through", w.save().path("servers.json"))
+	clients := [2]*client{w.connect(&mcp.CommandTransport{Command: plain}, version, nil), w.startWith(version, nil)}
+	var times [2][]float64
+	round := func() {
+		for i, c := range clients {
+			began := time.Now()
+			c.allowed(tool, arguments)
+			times[i] = append(times[i], float64(time.Since(began))/float64(time.Microsecond))
+		}
+	}
+	for range warmUp {
+		round()
+	}
+	times = [2][]float64{}
+	for b.Loop() {
+		round()
+	}
+	median := func(all []float64) float64 { slices.Sort(all); return all[len(all)/2] }
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(times[0]), "µs-pass-through")
+	b.ReportMetric(median(times[1]), "µs-gateway")
+	b.ReportMetric(median(times[1])/median(times[0]), "ratio")
 }
