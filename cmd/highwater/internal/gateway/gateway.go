@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -106,6 +107,7 @@ func (g *gateway) route(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		switch req := req.(type) {
 		case *mcp.CallToolRequest:
+			growStack()
 			if err := g.refusal(ctx, req, req.Params.Name, ""); err != nil {
 				return toolError(err), nil
 			}
@@ -122,6 +124,15 @@ func (g *gateway) route(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		return next(ctx, method, req)
 	}
+}
+
+// growStack gives a request's new goroutine its whole stack while that is cheap to
+// copy. Else it doubles deep in the store and again in the log, at a tenth of the gateway's cost.
+//
+//go:noinline
+func growStack() {
+	var room [16 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // awaitStart gives the servers time to join the first lists.
