@@ -110,6 +110,9 @@ func (a *arguments) step(from *argumentPath, key []byte) *argumentPath {
 	if from.initials&initial(key) == 0 || len(key) > utf8.UTFMax*maxPath {
 		return nil
 	}
+	if next := from.beneath.Find(key); next != nil { // most keys come folded
+		return next
+	}
 	a.folded = appendFolded(a.folded[:0], key)
 	start := 0
 	for end, c := range a.folded {

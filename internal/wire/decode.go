@@ -32,7 +32,13 @@ func (c *Codec) Decode(message []byte, r *Response) error {
 	*r = Response{Extra: &none}
 	in := Reader{Rest: message}
 	var label []byte // the session's, which is most often the conversation's too
-	for n := in.MapAfter(in.Code()); n > 0 && in.Err == nil; n-- {
+	n := in.MapAfter(in.Code())
+	if n >= 4 && in.skip("\xa5allow\xc3\xa4code\xa2ok\xa5taint") { // as nearly every allow begins
+		if r.Allow, r.Code, r.Taint, n = true, policy.OK, in.level(), n-3; in.skip("\xb2conversation_taint") {
+			r.ConversationTaint, n = in.level(), n-1
+		}
+	}
+	for ; n > 0 && in.Err == nil; n-- {
 		switch key := in.Text(); string(key) {
 		case "allow":
 			r.Allow = in.Bool()
@@ -121,7 +127,11 @@ func (r *Reader) level() policy.Level {
 
 // label refuses a part that it does not know, since to drop one would lower the label.
 func (r *Reader) label() *policy.Label {
-	label := new(policy.Label)
+	room := new(struct { // one allocation for most labels
+		label policy.Label
+		one   [1]string
+	})
+	label := &room.label
 	for n := r.MapAfter(r.Code()); n > 0; n-- {
 		switch string(r.Text()) {
 		case "level":
@@ -131,7 +141,10 @@ func (r *Reader) label() *policy.Label {
 		case "unlabelled":
 			label.Unlabelled = r.Bool()
 		case "compartments":
-			label.Compartments = make([]string, r.ListAfter(r.Code()))
+			label.Compartments = room.one[:]
+			if size := r.ListAfter(r.Code()); size != 1 {
+				label.Compartments = make([]string, size)
+			}
 			for i := range label.Compartments {
 				label.Compartments[i] = string(r.Text())
 			}

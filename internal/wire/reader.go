@@ -18,6 +18,15 @@ type Reader struct {
 
 func (r *Reader) fail() { r.Rest, r.Err = nil, errMessage }
 
+// skip passes over these bytes, if they come next.
+func (r *Reader) skip(known string) bool {
+	found := len(r.Rest) >= len(known) && string(r.Rest[:len(known)]) == known
+	if found {
+		r.Rest = r.Rest[len(known):]
+	}
+	return found
+}
+
 // Code reads the first byte of a value.
 func (r *Reader) Code() byte {
 	if len(r.Rest) == 0 {
