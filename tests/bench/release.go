@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,14 +33,20 @@ func (b *bench) againstRelease() {
 
 // raceWorkers races each lane against its earlier self alone, so that both meet the same noise.
 func (b *bench) raceWorkers(today, earlier *exec.Cmd) map[string]float64 {
+	const races = 4 // in one, a shared machine's stalls can move a mean by the whole margin
 	ours, _, stop := lanesOf(today)
 	defer stop()
 	theirs, _, stop := lanesOf(earlier)
 	defer stop()
 	costs := map[string]float64{}
 	for name := range ours {
-		if strings.HasPrefix(name, "api") || strings.HasPrefix(name, "module") {
-			maps.Copy(costs, b.race(map[string]lane{name: ours[name], "earlier " + name: theirs[name]}, mean))
+		if !strings.HasPrefix(name, "api") && !strings.HasPrefix(name, "module") {
+			continue
+		}
+		for range races {
+			for who, cost := range b.race(map[string]lane{name: ours[name], "earlier " + name: theirs[name]}, mean) {
+				costs[who] += cost / races
+			}
 		}
 	}
 	return costs
