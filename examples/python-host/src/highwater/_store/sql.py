@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, Protocol
 
 from .._label import Label
@@ -145,10 +146,14 @@ class SqlStore:
 
 def _read(row: Sequence[Any]) -> StoredConversation:
     id, owner, generation, version, text, updated_at = row
-    label = Label.from_json(json.loads(text))
     return StoredConversation(
-        id.decode(), owner.decode(), label, generation, version, updated_at
+        id.decode(), owner.decode(), _label(text), generation, version, updated_at
     )
+
+
+@lru_cache(256)
+def _label(text: str) -> Label:
+    return Label.from_json(json.loads(text))
 
 
 def _text(label: Label) -> str:
