@@ -47,3 +47,17 @@ func TestAStreamLogsItsFirstAllowAndEachChange(t *testing.T) {
 	}
 	hasTaint(t, openAs(t, reopened(t, copyOf(t, dir)), "a"), policy.Internal)
 }
+
+func TestEditingOneLabelChangesNoOther(t *testing.T) {
+	g := testGuard(t, WithObserver(func(d Decision) { clear(d.Label.Compartments) }))
+	held := policy.Label{Level: policy.Internal, Compartments: []string{"customer:42"}}
+	root, err := g.Open(Conversation{Agent: "a", User: "u", ID: "c", Scope: &Scope{"customer:*"}, Label: &held})
+	allowed(t, err)
+	denial := denialOf(t, root.Output("blog"), policy.WriteDown)
+	for _, label := range []policy.Label{denial.Label, denial.ConversationLabel, root.Label()} {
+		if !same(label, held) {
+			t.Errorf("got %v, want %v", label, held)
+		}
+		clear(label.Compartments)
+	}
+}

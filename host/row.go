@@ -43,7 +43,6 @@ func (r *row) note(response *wire.Response) {
 		return
 	}
 	if label := response.ConversationLabelOrTop(); !same(label, r.saved) && !same(label, r.seen.Label) {
-		label.Compartments = slices.Clone(label.Compartments) // the caller may get the response's
 		r.unsaved = &label
 	}
 }

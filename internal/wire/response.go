@@ -1,6 +1,10 @@
 package wire
 
-import "highwater.example/highwater/policy"
+import (
+	"slices"
+
+	"highwater.example/highwater/policy"
+)
 
 // Response is a response. Fields that it did not have are zero.
 type Response struct {
@@ -27,10 +31,13 @@ func (r *Response) ConversationLabelOrTop() policy.Label {
 	return whole(r.ConversationLabel, r.ConversationTaint)
 }
 
+// whole returns a label that shares nothing, since an observer or a caller may edit it.
 func whole(label *policy.Label, taint policy.Level) policy.Label {
 	switch {
 	case label != nil:
-		return *label
+		own := *label
+		own.Compartments = slices.Clone(own.Compartments)
+		return own
 	case taint != 0:
 		return policy.Label{Level: taint}
 	}
