@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -243,6 +244,10 @@ func FuzzRequest(f *testing.F) {
 		request, sayable := libraryRead(message)
 		if !sayable && m.request.operation.name == "parse" {
 			return // it reads a number as a name, as a map's key too
+		}
+		refusedCall := slices.ContainsFunc(m.request.Calls, func(call policy.Call) bool { return call.Refused != "" })
+		if !sayable && refusedCall && response["allow"] == false {
+			return // a batch goes on without a call that it cannot read
 		}
 		if !sayable {
 			t.Fatalf("the library refuses a request that got %v", response)
