@@ -33,9 +33,12 @@ func (c *Codec) Decode(message []byte, r *Response) error {
 	in := Reader{Rest: message}
 	var label []byte // the session's, which is most often the conversation's too
 	n := in.MapAfter(in.Code())
-	if n >= 4 && in.skip("\xa5allow\xc3\xa4code\xa2ok\xa5taint") { // as nearly every allow begins
-		if r.Allow, r.Code, r.Taint, n = true, policy.OK, in.level(), n-3; in.skip("\xb2conversation_taint") {
-			r.ConversationTaint, n = in.level(), n-1
+	if n >= 4 && in.skip([]byte("\xa5allow\xc3\xa4code\xa2ok\xa5taint")) { // as nearly every allow begins
+		r.Allow, r.Code, r.Taint = true, policy.OK, in.level()
+		n -= 3
+		if in.skip([]byte("\xb2conversation_taint")) {
+			r.ConversationTaint = in.level()
+			n--
 		}
 	}
 	for ; n > 0 && in.Err == nil; n-- {
@@ -65,8 +68,8 @@ func (c *Codec) Decode(message []byte, r *Response) error {
 			r.Label = in.label()
 			label = label[:len(label)-len(in.Rest)]
 		case "conversation_label":
-			if rest, same := bytes.CutPrefix(in.Rest, label); same && label != nil {
-				r.ConversationLabel, in.Rest = r.Label, rest
+			if label != nil && in.skip(label) {
+				r.ConversationLabel = r.Label
 			} else {
 				r.ConversationLabel = in.label()
 			}

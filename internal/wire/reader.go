@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -19,11 +20,8 @@ type Reader struct {
 func (r *Reader) fail() { r.Rest, r.Err = nil, errMessage }
 
 // skip passes over these bytes, if they come next.
-func (r *Reader) skip(known string) bool {
-	found := len(r.Rest) >= len(known) && string(r.Rest[:len(known)]) == known
-	if found {
-		r.Rest = r.Rest[len(known):]
-	}
+func (r *Reader) skip(known []byte) (found bool) {
+	r.Rest, found = bytes.CutPrefix(r.Rest, known)
 	return found
 }
 
